@@ -1,0 +1,66 @@
+"""One step of HotFlip (Ebrahimi et al. 2018): the substitution that the gradient favours."""
+
+import numpy as np
+
+from textward.base.arrays import Floats, Ints, kernel
+from textward.models.conv import Weights
+from textward.models.conv_kernels import sum_window
+from textward.verifiers.head import pull_back, soft_margin
+from textward.verifiers.lattice import Lattice
+
+
+@kernel
+def _flip(
+    tables: Floats,
+    bias: Floats,
+    directions: Floats,
+    rows: Ints,
+    ids: Ints,
+    kinds: Ints,
+    starts: Ints,
+    option_starts: Ints,
+    options: Ints,
+    choices: Ints,
+) -> Ints:
+    width, channels = tables.shape[1:]
+    zero, left = tables.dtype.type(0), (width - 1) // 2
+    flipped = np.zeros(len(rows), np.int64)
+    for place, row in enumerate(rows):
+        start, end = starts[row], starts[row + 1]
+        slopes = np.empty((end - start, channels), tables.dtype)
+        for position in range(start, end):
+            slope = slopes[position - start]
+            sum_window(slope, tables, bias, ids, position - left, start, end)
+            for c in range(channels):
+                passed = directions[place, c]
+                slope[c] = passed if slope[c] > zero else zero
+        best, best_position, best_choice = np.inf, -1, 0
+        for position in range(start, end):
+            first, old = option_starts[kinds[position]], ids[position]
+            count = 1 if choices[position] else option_starts[kinds[position] + 1] - first
+            for choice in range(1, count):
+                new, change = options[first + choice], zero
+                for offset in range(width):
+                    centre = position - offset + left - start
+                    if 0 <= centre < end - start:
+                        for c in range(channels):
+                            step = tables[new, offset, c] - tables[old, offset, c]
+                            change += slopes[centre, c] * step
+                if change < best:
+                    best, best_position, best_choice = change, position, choice
+        if best_position >= 0:
+            choices[best_position] = best_choice
+            flipped[place] = 1
+    return flipped
+
+
+def flip_once(weights: Weights, lattice: Lattice, rows: Ints, labels: Ints, choices: Ints) -> Ints:
+    """Add to `choices` one edit for each of `rows`, and return the rows that had one left.
+
+    `labels` has an entry for every text of the lattice.
+    """
+    ids = lattice.ids(choices)
+    activations = weights.activations(weights.pooled(ids, lattice.starts)[rows])
+    directions = pull_back(weights, activations, soft_margin(activations[-1], labels[rows]))
+    flipped = _flip(weights.tables, weights.bias, directions, rows, ids, *lattice.arrays, choices)
+    return rows[flipped == 1]

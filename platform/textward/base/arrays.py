@@ -1,0 +1,43 @@
+"""Array types, and the one way in which loops are compiled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop. Sums may be reordered, so that they vectorise, but NaN stays NaN."""
+    options = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract", "nsz"}}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A helper that is pasted into the kernels of its own file, at no cost for the call."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def offsets(lengths: Sequence[int] | Ints) -> Ints:
+    """Where each of several runs starts when they lie end to end, and where the last ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def compact(values: Ints) -> tuple[Ints, Ints]:
+    """The distinct values in order, 0 always among them, and each value's place in that list."""
+    seen = np.zeros(int(values.max(initial=0)) + 1, np.bool_)
+    seen[0] = True
+    seen[values] = True
+    distinct = np.flatnonzero(seen)
+    place = np.empty(len(seen), np.int64)
+    place[distinct] = np.arange(len(distinct))
+    return distinct, place[values]

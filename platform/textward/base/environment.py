@@ -1,0 +1,37 @@
+"""The folders that textward uses, and the settings that keep its libraries from calling home."""
+
+import os
+from pathlib import Path
+
+NO_TELEMETRY = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
+
+
+def disable_telemetry() -> None:
+    """Call before importing Ray, MLflow or a Hugging Face library: they read these on import."""
+    for name, value in NO_TELEMETRY.items():
+        os.environ.setdefault(name, value)
+
+
+def home_folder() -> Path:
+    """Holds the tracking store. Absolute, because trials run in other working directories."""
+    return Path(os.environ.get("TEXTWARD_HOME") or ".textward").expanduser().absolute()
+
+
+def cache_folder() -> Path:
+    """Holds downloads, laid out as $TEXTWARD_DATA is."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "textward"
+    return Path(os.environ.get("TEXTWARD_CACHE") or default).expanduser().absolute()
+
+
+def data_folder() -> Path | None:
+    named = os.environ.get("TEXTWARD_DATA")
+    return Path(named).expanduser().absolute() if named else None

@@ -1,0 +1,28 @@
+"""Data augmentation: each text is joined by a random member of its space."""
+
+import random
+
+from torch import Tensor
+
+from textward.defenses.base import Batch, Defense, mixed_loss
+from textward.spec.schema import Delta, Settings, Share
+from textward.threats.threat import Threat
+
+
+class Mixture(Settings):
+    kappa: Share = 0.5  # the weight of the clean loss
+    train_delta: Delta | None = None
+
+    def training_threat(self, threat: Threat) -> Threat:
+        return threat if self.train_delta is None else threat.with_delta(self.train_delta)
+
+
+class Augmentation(Defense[Mixture]):
+    kind = "augment"
+    schema = Mixture
+
+    def loss(self, batch: Batch) -> Tensor:
+        threat, rng = self.options.training_threat(self.threat), random.Random(batch.seed)
+        perturbed = [threat.space(text).sample(rng) for text in batch.texts]
+        logits = self.model([*batch.texts, *perturbed])
+        return mixed_loss(logits, batch.targets, self.options.kappa)

@@ -1,0 +1,39 @@
+"""Exact training: the worst-case loss is taken on the true worst text."""
+
+import math
+
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from textward.defenses.base import Batch, join, mixed_loss
+from textward.defenses.schedule import ScheduledDefense
+from textward.models.conv_kernels import as_array
+from textward.spec.schema import DEFAULT_MAX_STATES, Level
+from textward.threats.threat import Threat
+from textward.verifiers.edit_graph import supports
+from textward.verifiers.solver import solver_for
+from textward.verifiers.worst_case import worst_texts
+
+
+class ExactTraining(ScheduledDefense):
+    kind = "exact"
+
+    @classmethod
+    def obstacle(cls, level: Level, threat: Threat) -> str | None:
+        if supports(level, threat):
+            return None
+        return "character edits make new words. Set model.level: char, or use 'augment'"
+
+    def delta(self, done: float) -> int:
+        return math.ceil(super().delta(done))
+
+    def loss(self, batch: Batch) -> Tensor:
+        model, kappa, delta = self.model, self.kappa(batch.done), self.delta(batch.done)
+        if kappa == 1 or delta == 0:
+            return cross_entropy(model(batch.texts), batch.targets)
+        solver = solver_for(self.aligner, batch.texts)
+        tables = model.tables(solver.symbols)
+        weights = model.weights_with(as_array(tables))
+        worst = worst_texts(solver, weights, batch.labels, delta, DEFAULT_MAX_STATES)
+        logits = model.logits(tables, *join(solver.originals(), worst))
+        return mixed_loss(logits, batch.targets, kappa)

@@ -1,0 +1,59 @@
+"""The curriculum of verifiable training: κ falls and δ rises along one ramp."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from textward.defenses.base import Defense
+from textward.spec.schema import MAX_DELTA, Delta, Settings, Share
+
+_STAIRS = 4
+
+
+class Curriculum(Settings):
+    kappa_start: Share = 1.0
+    kappa_end: Share = 0.25
+    delta_start: Annotated[float, Field(ge=0, le=MAX_DELTA, strict=True)] = 0
+    train_delta: Delta | None = None  # the threat's, if left out
+    warmup: Share = 0.0  # shares of the training steps
+    ramp: Share = 0.5
+    shape: Literal["linear", "cosine", "step"] = "linear"
+
+    @model_validator(mode="after")
+    def _ends_in_time(self) -> Self:
+        if self.warmup + self.ramp > 1 + 1e-9:
+            raise ValueError("warmup and ramp are shares of the steps; keep their sum at most 1")
+        return self
+
+    def height(self, done: float) -> float:
+        """From 0 in the warm-up to 1 after the ramp."""
+        if done >= self.warmup + self.ramp:
+            return 1.0
+        if done <= self.warmup:
+            return 0.0
+        along = (done - self.warmup) / self.ramp
+        if self.shape == "cosine":
+            return (1 - math.cos(math.pi * along)) / 2
+        return math.floor(along * _STAIRS) / _STAIRS if self.shape == "step" else along
+
+
+class ScheduledDefense(Defense[Curriculum]):
+    """Eq. 7 of the IBP paper: κ times the normal loss, plus 1 - κ times a worst-case loss."""
+
+    schema = Curriculum
+
+    def kappa(self, done: float) -> float:
+        start, end = self.options.kappa_start, self.options.kappa_end
+        return start + (end - start) * self.options.height(done)
+
+    def delta(self, done: float) -> float:
+        chosen = self.options.train_delta
+        start, end = self.options.delta_start, self.threat.delta if chosen is None else chosen
+        return start + (end - start) * self.options.height(done)
+
+    def ramp_end(self) -> float:
+        return min(self.options.warmup + self.options.ramp, 1.0)
+
+    def curves(self, done: float) -> dict[str, float]:
+        return {"kappa": self.kappa(done), "delta": self.delta(done)}

@@ -1,0 +1,1 @@
+"""The cascade, verdicts and metrics."""

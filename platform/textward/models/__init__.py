@@ -1,0 +1,1 @@
+"""Architectures, saving and loading."""

@@ -1,0 +1,122 @@
+"""The convolution as table look-ups.
+
+`tables[symbol, offset]` is the symbol's embedding times the kernel at that offset, so a window's
+pre-activation is the bias plus `width` rows. Texts lie end to end in `ids`, between `starts`;
+symbol 0 pads `(width - 1) // 2` places on the left and the rest on the right.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from textward.base.arrays import Floats, Ints, inlined, kernel
+
+
+@inlined
+def symbol_at(ids: Ints, position: int, start: int, end: int) -> int:
+    return ids[position] if start <= position < end else 0
+
+
+@inlined
+def sum_window(
+    out: Floats, tables: Floats, bias: Floats, ids: Ints, first: int, start: int, end: int
+) -> None:
+    """The pre-activation of the window whose leftmost place is `first`."""
+    width, channels = tables.shape[1:]
+    symbol = symbol_at(ids, first, start, end)
+    for c in range(channels):
+        out[c] = bias[c] + tables[symbol, 0, c]
+    for offset in range(1, width - 1, 2):  # two rows at a time halve the stores
+        symbol = symbol_at(ids, first + offset, start, end)
+        other = symbol_at(ids, first + offset + 1, start, end)
+        for c in range(channels):
+            out[c] += tables[symbol, offset, c] + tables[other, offset + 1, c]
+    if width % 2 == 0:
+        symbol = symbol_at(ids, first + width - 1, start, end)
+        for c in range(channels):
+            out[c] += tables[symbol, width - 1, c]
+
+
+@inlined
+def relu(value: Any, zero: Any) -> Any:
+    """Written so that NaN passes through, and float32 stays float32."""
+    return zero if value < zero else value
+
+
+@kernel
+def pool(tables: Floats, bias: Floats, ids: Ints, starts: Ints) -> Floats:
+    """Convolution, ReLU and the mean over each text's own length. An empty text gives zeros."""
+    width, channels = tables.shape[1:]
+    zero = tables.dtype.type(0)
+    pooled = np.zeros((len(starts) - 1, channels), tables.dtype)
+    window = np.empty(channels, tables.dtype)
+    for text in range(len(starts) - 1):
+        start, end = starts[text], starts[text + 1]
+        for position in range(start, end):
+            sum_window(window, tables, bias, ids, position - (width - 1) // 2, start, end)
+            for c in range(channels):
+                pooled[text, c] += relu(window[c], zero)
+        for c in range(channels):
+            pooled[text, c] /= max(end - start, 1)
+    return pooled
+
+
+@kernel
+def pool_backward(
+    gradient: Floats, tables: Floats, bias: Floats, ids: Ints, starts: Ints
+) -> Floats:
+    width, channels = tables.shape[1:]
+    zero = tables.dtype.type(0)
+    into = np.zeros_like(tables)
+    window = np.empty(channels, tables.dtype)
+    share = np.empty(channels, tables.dtype)
+    for text in range(len(starts) - 1):
+        start, end = starts[text], starts[text + 1]
+        for c in range(channels):
+            share[c] = gradient[text, c] / max(end - start, 1)
+        for position in range(start, end):
+            first = position - (width - 1) // 2
+            sum_window(window, tables, bias, ids, first, start, end)
+            for c in range(channels):
+                passed = share[c]
+                window[c] = passed if window[c] > zero else zero
+            for offset in range(width):
+                symbol = symbol_at(ids, first + offset, start, end)
+                for c in range(channels):
+                    into[symbol, offset, c] += window[c]
+    return into
+
+
+@kernel
+def product(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix`. Unlike BLAS, it rounds a row the same way whatever the other rows are."""
+    out = np.zeros((len(rows), matrix.shape[1]))
+    for block in range(0, len(rows), 8):  # a block shares each fetch of a line of the matrix
+        for inner in range(len(matrix)):
+            for row in range(block, min(block + 8, len(rows))):
+                factor = rows[row, inner]
+                for column in range(matrix.shape[1]):
+                    out[row, column] += factor * matrix[inner, column]
+    return out
+
+
+def as_array(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().cpu().contiguous().numpy()
+
+
+class Pool(torch.autograd.Function):
+    """`pool`, with gradients."""
+
+    @staticmethod
+    def forward(
+        context: Any, tables: torch.Tensor, bias: torch.Tensor, ids: Ints, starts: Ints
+    ) -> torch.Tensor:
+        context.inputs = (as_array(tables), as_array(bias), ids, starts)
+        return torch.from_numpy(pool(*context.inputs))
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        into = torch.from_numpy(pool_backward(as_array(gradients[0]), *context.inputs))
+        # Every window reads exactly one row at offset 0, as it reads the bias once.
+        return into, into[:, 0].sum(0), None, None

@@ -1,0 +1,86 @@
+"""From texts to the symbols that a model reads."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from textward.base.arrays import Ints, compact, offsets
+from textward.spec.schema import Level
+from textward.threats.threat import Threat
+from textward.threats.words import TOKEN
+
+PAD, UNKNOWN = 0, 1
+RESERVED = 2
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Texts laid end to end, each position an index into `distinct`. Entry 0 is the padding."""
+
+    distinct: list[str]
+    kinds: Ints
+    starts: Ints
+
+
+def split_symbols(text: str, level: Level) -> Sequence[str]:
+    return text if level == "char" else TOKEN.findall(text)
+
+
+def fold_case(token: str, level: Level) -> str:
+    """A character always stays one character, so İ is left as it is."""
+    folded = token.lower()
+    return token if level == "char" and len(folded) != 1 else folded
+
+
+class Vocabulary:
+    def __init__(
+        self, symbols: Sequence[str], level: Level, lowercase: bool, max_length: int
+    ) -> None:
+        self.symbols = list(symbols)
+        self.level: Level = level
+        self.lowercase = lowercase
+        self.max_length = max_length
+        self._ids = {symbol: index for index, symbol in enumerate(symbols, RESERVED)}
+
+    def __len__(self) -> int:
+        return len(self.symbols) + RESERVED
+
+    def id_of(self, token: str) -> int:
+        return self._ids.get(fold_case(token, self.level) if self.lowercase else token, UNKNOWN)
+
+    def ids(self, text: str) -> list[int]:
+        """The symbols of the whole text, before the cut at `max_length`."""
+        return [self.id_of(token) for token in split_symbols(text, self.level)]
+
+    def tokenize(self, texts: Sequence[str]) -> Tokens:
+        """The tokens that the model reads, after the cut."""
+        cut = [split_symbols(text, self.level)[: self.max_length] for text in texts]
+        starts = offsets([len(tokens) for tokens in cut])
+        if self.level == "char":
+            raw = "".join(map(str, cut)).encode("utf-32-le", "surrogatepass")
+            points, kinds = compact(np.frombuffer(raw, np.uint32).astype(np.int64) + 1)
+            return Tokens(["", *map(chr, (points[1:] - 1).tolist())], kinds, starts)
+        seen = {"": 0}
+        places = [seen.setdefault(token, len(seen)) for tokens in cut for token in tokens]
+        return Tokens(list(seen), np.array(places, np.int64), starts)
+
+
+def count_symbols(
+    texts: Iterable[str], threat: Threat, level: Level, lowercase: bool
+) -> list[str]:
+    """The texts' symbols, most frequent first, then those that the threat can bring in."""
+    counts: Counter[str] = Counter()
+    for text in texts:
+        counts.update(split_symbols(text, level))
+    tokens = [token for token, _ in counts.most_common()]
+    if threat.level == level:
+        brought = [other for token in tokens for other in threat.alternatives(token)]
+    else:
+        brought = [other for others in threat.table.values() for other in others]
+    if level == "char" or threat.level == "word":  # typos make words without end
+        tokens += [token for other in brought for token in split_symbols(other, level)]
+    if level == "char":
+        tokens += threat.insert
+    return list(dict.fromkeys(fold_case(token, level) if lowercase else token for token in tokens))

@@ -1,0 +1,59 @@
+"""Reading a spec from YAML."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from textward.base.errors import InputError
+from textward.base.text_files import read_text
+from textward.spec.schema import Spec, validate
+
+SpecSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"the key '{key.value}' appears twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 reads 1e-3 as a string; people mean a number.
+_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
+)
+
+
+def load_spec(source: SpecSource) -> tuple[Spec, Path]:
+    """The spec, and the folder in which its relative paths are looked up first."""
+    if isinstance(source, Mapping):
+        return validate(Spec, dict(source)), Path.cwd()
+    path = Path(source)
+    try:
+        values = yaml.load(read_text(path), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}. Fix the YAML.") from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML ({error}). Fix the file.") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} is no spec. It needs the keys data, model, threat and defenses.")
+    return validate(Spec, {"name": path.stem, **values}), path.absolute().parent
+
+
+def locate(name: str, folder: Path) -> str:
+    """Make a path absolute, so that it means the same in a trial and in a written spec."""
+    for base in (folder, Path.cwd()):
+        path = base / Path(name).expanduser()
+        if path.exists():
+            return str(path)
+    return name

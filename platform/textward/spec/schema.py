@@ -1,0 +1,154 @@
+"""The keys of a spec. Sections that may hold ranges are checked once their values are chosen."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from textward.base.errors import InputError, suggest
+from textward.spec.ranges import KINDS
+
+MAX_DELTA = 1000
+DEFAULT_MAX_QUERIES = 5_000
+DEFAULT_MAX_STATES = 20_000_000
+DEFAULT_MAX_CANDIDATES = 100_000_000
+
+Level = Literal["char", "word"]
+Objective = Literal["robust_accuracy", "clean_accuracy", "proven_accuracy", "attacked_accuracy"]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Natural = Annotated[int, Field(ge=0, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+Delta = Annotated[int, Field(ge=0, le=MAX_DELTA, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+_AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class DataSpec(Settings):
+    source: str
+    train_split: str = "train"
+    validation_split: str = "validation"
+    test_split: str = "test"
+    text_column: str | None = None
+    label_column: str | None = None
+    fallback: str | None = None  # stands in when a built-in source cannot be had
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: object) -> object:
+        return {"source": value} if isinstance(value, str) else value
+
+
+class ThreatSpec(Settings):
+    table: str | dict[str, list[str]] | None = None
+    delta: Delta
+    level: Level | None = None
+    match_case: bool = False
+    insert: str = ""
+    delete: bool = False
+    swap: bool = False
+
+
+class TrainingSpec(Settings):
+    steps: Count = 10_000
+    batch_size: Count = 64
+    learning_rate: Annotated[float, Field(gt=0, strict=True)] = 2e-3
+    decay: Share = 0.4
+    weight_decay: Annotated[float, Field(ge=0, strict=True)] = 0.0
+    clip: Annotated[float, Field(gt=0, strict=True)] = 5.0
+    evaluations: Count = 10
+    validation_limit: Count | None = None
+    keep: Literal["objective", "clean_accuracy", "last"] = "objective"
+    stop_after: Count | None = None
+
+
+class SearchSpec(Settings):
+    trials: Count = 8
+    objective: Annotated[list[Objective], _AS_LIST, Field(min_length=1)] = ["robust_accuracy"]
+    early_stopping: bool = True
+
+
+class AuditSpec(Settings):
+    methods: Annotated[list[str], _AS_LIST] = []
+    limit: Count | None = None
+    max_queries: Natural = DEFAULT_MAX_QUERIES
+    max_states: Count = DEFAULT_MAX_STATES
+    max_candidates: Natural = DEFAULT_MAX_CANDIDATES
+
+
+class Resources(Settings):
+    cpus: Count = 1
+    gpus: Annotated[float, Field(ge=0, strict=True)] = 0
+
+    @model_validator(mode="after")
+    def _whole_above_one(self) -> Self:
+        if self.gpus > 1 and self.gpus % 1:
+            raise ValueError("gpus above 1 must be a whole number")
+        return self
+
+
+class Spec(Settings):
+    name: Annotated[str, Field(min_length=1, max_length=200)] = "textward"
+    data: Annotated[list[DataSpec], _AS_LIST, Field(min_length=1)]
+    model: Annotated[list[dict[str, Any]], _AS_LIST, Field(min_length=1)]
+    threat: ThreatSpec
+    training: dict[str, Any] = {}
+    defenses: Annotated[list[dict[str, Any] | str], _AS_LIST, Field(min_length=1)]
+    search: SearchSpec = SearchSpec()
+    audit: AuditSpec = AuditSpec()
+    seed: Seed = 0
+    seeds: list[Seed] = []
+    resources: Resources = Resources()
+
+
+Schema = TypeVar("Schema", bound=Settings)
+
+
+def _nested(annotation: object) -> type[Settings] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        return annotation
+    return next(filter(None, map(_nested, get_args(annotation))), None)
+
+
+def _explain(problem: ErrorDetails, schema: type[Settings], where: str) -> str:
+    keys = [part for part in problem["loc"] if isinstance(part, str)]
+    path = [where] if where else []
+    section: type[Settings] | None = schema
+    for key in keys:
+        if section is None:
+            break  # what follows names a member of a union, not a key
+        path.append(key)
+        if key not in section.model_fields:
+            return f"Unknown key '{'.'.join(path)}'. {suggest(key, section.model_fields)}"
+        section = _nested(section.model_fields[key].annotation)
+    name, value = ".".join(path), problem["input"]
+    if problem["type"] == "missing":
+        return f"The key '{name}' is missing. Add it."
+    if problem["type"] == "value_error":
+        return f"{name}: {problem['msg'].removeprefix('Value error, ')}."
+    if isinstance(value, Mapping) and len(value) == 1 and not set(value) & set(KINDS):
+        return f"{name}: '{next(iter(value))}' is no range. {suggest(str(*value), KINDS)}"
+    rule = problem["msg"].replace("Input should", "It should")
+    return f"{name} cannot be {value!r:.80}. {rule}."
+
+
+def validate(schema: type[Schema], values: object, where: str = "") -> Schema:
+    """Check `values`, and turn the most telling problem into one line."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing, so it is reported first.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise InputError(_explain(first, schema, where)) from None

@@ -1,0 +1,1 @@
+"""Replacement tables and the perturbation space they span."""

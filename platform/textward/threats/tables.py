@@ -1,0 +1,104 @@
+"""Replacement tables: built in, or read from TSV or JSON."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from textward.base.errors import InputError, suggest
+from textward.base.text_files import format_of, read_text
+from textward.data.resources import find_resource
+from textward.threats.keyboards import KEYBOARDS
+
+Table = dict[str, tuple[str, ...]]
+TableSource = str | os.PathLike[str] | Mapping[str, Sequence[str]]
+
+SYNONYM_TABLES = ("synonyms_ppdb_small", "synonyms_counterfitted")
+BUILTIN_TABLES = (*KEYBOARDS, *SYNONYM_TABLES, "misspellings")
+
+
+def _merge(entries: Iterable[tuple[object, object]], origin: str) -> Table:
+    """A symbol that is listed twice keeps the alternatives of both lines."""
+    merged: dict[str, dict[str, None]] = {}
+    for symbol, alternatives in entries:
+        if not isinstance(symbol, str) or not symbol:
+            raise InputError(f"{origin}: {symbol!r} is no symbol. Give a character or a word.")
+        if not isinstance(alternatives, list | tuple) or not all(
+            isinstance(alternative, str) for alternative in alternatives
+        ):
+            raise InputError(f"{origin}: the alternatives of {symbol!r} must be a list of strings.")
+        merged.setdefault(symbol, {}).update(dict.fromkeys(alternatives))
+    table = {
+        symbol: kept
+        for symbol, alternatives in merged.items()
+        if (kept := tuple(other for other in alternatives if other != symbol))
+    }
+    if not table:
+        raise InputError(f"{origin} holds no alternatives. List a symbol and its alternatives.")
+    return table
+
+
+def _tsv_entries(text: str, path: Path) -> Iterable[tuple[str, list[str]]]:
+    for number, line in enumerate(re.split(r"\r\n|\n|\r", text), 1):
+        if not line.strip():
+            continue
+        if "\t" not in line and re.search(r"\S[ ,;]+\S", line):
+            raise InputError(
+                f"{path}, line {number}: no tab in {line!r:.60}. "
+                "Put a tab between the symbol and each alternative."
+            )
+        # Padding around a word would make it match nothing; a lone space is a character.
+        symbol, *alternatives = (cell.strip() or cell for cell in line.split("\t"))
+        yield symbol, [cell for cell in alternatives if cell]
+
+
+def read_table(path: Path) -> Table:
+    text = read_text(path)
+    if format_of(path) != "json":
+        return _merge(_tsv_entries(text, path), str(path))
+    try:
+        entries = json.loads(text, object_pairs_hook=tuple)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Fix the file.") from None
+    if not isinstance(entries, tuple):
+        raise InputError(f'{path} must hold an object such as {{"good": ["fine", "nice"]}}.')
+    return _merge(entries, str(path))
+
+
+def constraint_pairs(*names: str) -> set[tuple[str, str]]:
+    """The word pairs of counter-fitting's lists, in both directions."""
+    pairs = set()
+    for name in names:
+        table = read_table(find_resource(f"substitutions/constraints/{name}.tsv"))
+        pairs |= {(word, other) for word, others in table.items() for other in others}
+    return pairs | {(other, word) for word, other in pairs}
+
+
+def antonym_pairs() -> set[tuple[str, str]]:
+    return constraint_pairs("ppdb_antonyms", "wordnet_antonyms")
+
+
+def load_table(source: TableSource) -> tuple[str, Table]:
+    """The table and its name."""
+    if isinstance(source, Mapping):
+        return "table", _merge(source.items(), "The table")
+    if isinstance(source, str) and source in KEYBOARDS:
+        return source, dict(KEYBOARDS[source])
+    if isinstance(source, str) and source in BUILTIN_TABLES:
+        table = read_table(find_resource(f"substitutions/{source}.tsv"))
+        if source in SYNONYM_TABLES:  # a change of meaning is no attack
+            antonyms = antonym_pairs()
+            entries = (
+                (word, [other for other in others if (word, other) not in antonyms])
+                for word, others in table.items()
+            )
+            table = _merge(entries, source)
+        return source, table
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"The threat '{source}' is neither a file nor a built-in table. "
+            + suggest(str(source), BUILTIN_TABLES)
+        )
+    return path.name, read_table(path)

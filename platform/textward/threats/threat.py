@@ -1,0 +1,180 @@
+"""What an adversary may do to a text."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+from textward.base.errors import InputError
+from textward.base.files import fingerprint
+from textward.spec.schema import Level, ThreatSpec, validate
+from textward.threats.space import Edit, Site, Space
+from textward.threats.tables import TableSource, load_table
+from textward.threats.words import TOKEN, token_spans
+
+
+def _upper(text: str) -> str:
+    """Upper case that keeps the length: ß stays ß."""
+    return "".join(letter.upper() if len(letter.upper()) == 1 else letter for letter in text)
+
+
+def _take_case(alternative: str, symbol: str) -> str:
+    if symbol.isupper() and len(symbol) > 1:
+        return _upper(alternative)
+    if symbol[0] != symbol[0].lower():
+        return _upper(alternative[:1]) + alternative[1:]
+    return alternative
+
+
+class Threat:
+    """At most `delta` edits of a text, all kinds sharing that one budget.
+
+    `table` is a built-in name, a TSV or JSON file, or a mapping from a symbol to its
+    alternatives. It acts on characters if all its symbols are single characters, else on words;
+    `level` overrides that. A symbol with no entry of its own uses its lower-case entry, and the
+    alternative takes its case, unless `match_case` is set. `insert` is the alphabet of characters
+    that may be inserted; `delete` and `swap` allow dropping a character and exchanging two
+    adjacent ones.
+    """
+
+    def __init__(
+        self,
+        table: TableSource | None = None,
+        delta: int = 1,
+        *,
+        level: Level | None = None,
+        match_case: bool = False,
+        insert: str = "",
+        delete: bool = False,
+        swap: bool = False,
+    ) -> None:
+        options = {"level": level, "insert": insert, "delete": delete, "swap": swap}
+        validate(ThreatSpec, {"delta": delta, "match_case": match_case, **options}, "threat")
+        if table is None and not (insert or delete or swap):
+            raise InputError("The threat allows no edit. Give it a table, insert, delete or swap.")
+        table_name, self.table = load_table(table) if table is not None else ("", {})
+        single = all(len(symbol) == 1 for symbol in self.table)
+        if level == "char" and not single:
+            raise InputError("A character table takes single characters as symbols. Drop 'level'.")
+        self.level: Level = level or ("char" if single else "word")
+        self.delta = delta
+        self.match_case = match_case
+        self.insert = tuple(dict.fromkeys(insert))
+        self.delete = delete
+        self.swap = swap
+        kinds = {table_name: self.table, "insert": insert, "delete": delete, "swap": swap}
+        self.name = "+".join(name for name, used in kinds.items() if used)
+        self._cased: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def substitutes_only(self) -> bool:
+        return not (self.insert or self.delete or self.swap)
+
+    def with_delta(self, delta: int) -> Self:
+        other = copy.copy(self)
+        other.delta = delta
+        return other
+
+    def space(self, text: str) -> Space:
+        return Space(text, self.sites, self.delta)
+
+    def alternatives(self, symbol: str) -> tuple[str, ...]:
+        if symbol in self.table or self.match_case:
+            return self.table.get(symbol, ())
+        entry = self.table.get(symbol.lower())
+        if entry is None:
+            return ()
+        if symbol not in self._cased:
+            cased = dict.fromkeys(_take_case(alternative, symbol) for alternative in entry)
+            self._cased[symbol] = tuple(other for other in cased if other != symbol)
+        return self._cased[symbol]
+
+    @cached_property
+    def _phrase_lengths(self) -> dict[str, int]:
+        """For symbols of several tokens ("a lot", "mr."): first token → most tokens."""
+        lengths: dict[str, int] = {}
+        for symbol in self.table if self.level == "word" else ():
+            tokens = TOKEN.findall(symbol)
+            if len(tokens) > 1:
+                first = tokens[0].lower()
+                lengths[first] = max(lengths.get(first, 0), len(tokens))
+        return lengths
+
+    def phrase_sites(self, text: str) -> Iterator[Site]:
+        """The sites that cover more than one token."""
+        spans = token_spans(text) if self._phrase_lengths else []
+        for index, (start, end) in enumerate(spans):
+            most = self._phrase_lengths.get(text[start:end].lower(), 0)
+            for _, last in spans[index + 1 : index + most]:
+                if alternatives := self.alternatives(text[start:last]):
+                    yield Site(start, last, alternatives)
+
+    def _table_sites(self, text: str) -> list[Site]:
+        if self.level == "char":
+            known = {symbol: self.alternatives(symbol) for symbol in set(text)}
+            return [Site(at, at + 1, found) for at, c in enumerate(text) if (found := known[c])]
+        words = [
+            Site(start, end, found)
+            for start, end in token_spans(text)
+            if (found := self.alternatives(text[start:end]))
+        ]
+        return sorted([*words, *self.phrase_sites(text)])
+
+    def sites(self, text: str) -> list[Site]:
+        sites = self._table_sites(text)
+        if self.substitutes_only:
+            return sites
+        if self.insert:
+            sites += [Site(at, at, self.insert) for at in range(len(text) + 1)]
+        if self.delete:
+            sites += [Site(at, at + 1, ("",)) for at in range(len(text))]
+        if self.swap:
+            pairs = ((at, text[at + 1] + text[at]) for at in range(len(text) - 1))
+            sites += [Site(at, at + 2, (pair,)) for at, pair in pairs if pair[0] != pair[1]]
+        merged: dict[tuple[int, int], dict[str, None]] = {}
+        for start, end, alternatives in sites:
+            merged.setdefault((start, end), {}).update(dict.fromkeys(alternatives))
+        return [Site(*span, tuple(merged[span])) for span in sorted(merged)]
+
+    def allows(self, text: str, edits: Sequence[Edit]) -> bool:
+        """Whether the edits are in budget, in order, apart, and each one permitted."""
+        ends = [0, *(edit.end for edit in edits)]
+        return len(edits) <= self.delta and all(
+            done <= edit.start <= edit.end <= len(text) and self._permits(text, edit)
+            for done, edit in zip(ends, edits, strict=False)
+        )
+
+    def _permits(self, text: str, edit: Edit) -> bool:
+        start, end, new = edit
+        old = text[start:end]
+        if not old:
+            return new in self.insert
+        if (self.delete and len(old) == 1 and not new) or (
+            self.swap and len(old) == 2 and new == old[::-1] != old
+        ):
+            return True
+        if new not in self.alternatives(old):
+            return False
+        if self.level == "char":
+            return len(old) == 1
+        spans = token_spans(text)
+        return any(start == span[0] for span in spans) and any(end == span[1] for span in spans)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "level": self.level,
+            "match_case": self.match_case,
+            "insert": "".join(self.insert),
+            "delete": self.delete,
+            "swap": self.swap,
+        }
+
+    def fingerprint(self) -> str:
+        """Equal for threats that allow the same edits, whatever their names."""
+        table = {symbol: sorted(alternatives) for symbol, alternatives in self.table.items()}
+        rules = {**self.describe(), "name": None, "insert": sorted(self.insert)}
+        return fingerprint(table, rules, self.delta)
+
+    def __repr__(self) -> str:
+        return f"Threat({self.name}, delta={self.delta})"

@@ -1,0 +1,1 @@
+"""Methods that prove that no witness exists."""

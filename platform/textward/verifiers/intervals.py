@@ -1,0 +1,174 @@
+"""Interval bound propagation (Huang et al. 2019, Eq. 4 to 6), for training and for proofs."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from textward.base.arrays import Floats, Ints, kernel
+from textward.models.conv_kernels import as_array, relu, sum_window, symbol_at
+from textward.verifiers.lattice import Lattice
+
+Layers = list[tuple[Tensor, Tensor]]
+
+
+@kernel
+def _reach(tables: Floats, option_starts: Ints, options: Ints, sign: float) -> Floats:
+    """For each kind, offset and channel: how far one substitution can move a window that way."""
+    width, channels = tables.shape[1:]
+    way = tables.dtype.type(sign)
+    reach = np.zeros((len(option_starts) - 1, width, channels), tables.dtype)
+    for kind in range(len(reach)):
+        old = options[option_starts[kind]]
+        for new in options[option_starts[kind] + 1 : option_starts[kind + 1]]:
+            for offset in range(width):
+                for c in range(channels):
+                    move = way * (tables[new, offset, c] - tables[old, offset, c])
+                    known = reach[kind, offset, c]
+                    reach[kind, offset, c] = known if move < known else move
+    return reach
+
+
+@kernel
+def _pool_bound(
+    tables: Floats, bias: Floats, reach: Floats, scale: float, ids: Ints, kinds: Ints, starts: Ints
+) -> Floats:
+    """Pool the windows, each moved to the farthest vertex of the dilated simplex."""
+    width, channels = tables.shape[1:]
+    zero, factor = tables.dtype.type(0), tables.dtype.type(scale)
+    pooled = np.zeros((len(starts) - 1, channels), tables.dtype)
+    window, far = np.empty(channels, tables.dtype), np.empty(channels, tables.dtype)
+    for text in range(len(starts) - 1):
+        start, end = starts[text], starts[text + 1]
+        for position in range(start, end):
+            first = position - (width - 1) // 2
+            sum_window(window, tables, bias, ids, first, start, end)
+            far[:] = zero
+            for offset in range(width):
+                kind = symbol_at(kinds, first + offset, start, end)
+                for c in range(channels):
+                    move, known = reach[kind, offset, c], far[c]
+                    far[c] = known if move < known else move
+            for c in range(channels):
+                pooled[text, c] += relu(window[c] + factor * far[c], zero)
+        for c in range(channels):
+            pooled[text, c] /= max(end - start, 1)
+    return pooled
+
+
+@kernel
+def _pool_bound_backward(
+    gradient: Floats,
+    tables: Floats,
+    bias: Floats,
+    reach: Floats,
+    scale: float,
+    ids: Ints,
+    kinds: Ints,
+    starts: Ints,
+) -> tuple[Floats, Floats]:
+    """Gradients by kind: through the clean windows, and through `scale * reach`."""
+    width, channels = tables.shape[1:]
+    zero, factor = tables.dtype.type(0), tables.dtype.type(scale)
+    clean, moved = np.zeros_like(reach), np.zeros_like(reach)
+    window, far = np.empty(channels, tables.dtype), np.empty(channels, tables.dtype)
+    share, unspent = np.empty(channels, tables.dtype), np.empty(channels, tables.dtype)
+    for text in range(len(starts) - 1):
+        start, end = starts[text], starts[text + 1]
+        for c in range(channels):
+            share[c] = gradient[text, c] / max(end - start, 1)
+        for position in range(start, end):
+            first = position - (width - 1) // 2
+            sum_window(window, tables, bias, ids, first, start, end)
+            far[:] = zero
+            for offset in range(width):
+                kind = symbol_at(kinds, first + offset, start, end)
+                for c in range(channels):
+                    move, known = reach[kind, offset, c], far[c]
+                    far[c] = known if move < known else move
+            for c in range(channels):
+                passed = share[c]
+                passed = passed if window[c] + factor * far[c] > zero else zero
+                window[c], unspent[c] = passed, passed
+            for offset in range(width):
+                kind = symbol_at(kinds, first + offset, start, end)
+                for c in range(channels):
+                    left = unspent[c]  # of equal vertices, the first takes it all
+                    mine = left if reach[kind, offset, c] == far[c] else zero
+                    unspent[c] = left - mine
+                    moved[kind, offset, c] += mine
+                for c in range(channels):
+                    clean[kind, offset, c] += window[c]
+    return clean, moved
+
+
+@kernel
+def _to_symbols(
+    clean: Floats,
+    moved: Floats,
+    tables: Floats,
+    reach: Floats,
+    delta: float,
+    sign: float,
+    option_starts: Ints,
+    options: Ints,
+) -> Floats:
+    """Hand each kind's gradients to its original symbol and to its farthest alternative."""
+    width, channels = tables.shape[1:]
+    zero, way, dilation = tables.dtype.type(0), tables.dtype.type(sign), tables.dtype.type(delta)
+    into = np.zeros_like(tables)
+    for kind in range(len(reach)):
+        old = options[option_starts[kind]]
+        for offset in range(width):
+            for c in range(channels):
+                into[old, offset, c] += clean[kind, offset, c]
+            for new in options[option_starts[kind] + 1 : option_starts[kind + 1]]:
+                for c in range(channels):
+                    move = way * (tables[new, offset, c] - tables[old, offset, c])
+                    left = moved[kind, offset, c]
+                    mine = left if move == reach[kind, offset, c] else zero
+                    moved[kind, offset, c] = left - mine
+                    into[new, offset, c] += dilation * mine
+                    into[old, offset, c] -= dilation * mine
+    return into
+
+
+class _PoolBound(torch.autograd.Function):
+    """The lower (sign -1) or upper (sign +1) bound on the pooled features."""
+
+    @staticmethod
+    def forward(
+        context: Any, tables: Tensor, bias: Tensor, lattice: Lattice, delta: float, sign: float
+    ) -> Tensor:
+        rows, choices = as_array(tables), (lattice.option_starts, lattice.options)
+        reach = _reach(rows, *choices, sign)
+        texts = (lattice.ids(), lattice.kinds, lattice.starts)
+        context.pooling = (rows, as_array(bias), reach, sign * delta, *texts)
+        context.reaching = (rows, reach, delta, sign, *choices)
+        return torch.from_numpy(_pool_bound(*context.pooling))
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        clean, moved = _pool_bound_backward(as_array(gradients[0]), *context.pooling)
+        into = _to_symbols(clean, moved, *context.reaching)
+        return torch.from_numpy(into), torch.from_numpy(clean[:, 0].sum(0)), None, None, None
+
+
+def margin_bounds(
+    tables: Tensor, bias: Tensor, layers: Layers, lattice: Lattice, labels: Tensor, delta: float
+) -> Tensor:
+    """Lower bounds on logit[label] - logit[class] for every class; 0 for the label itself.
+
+    `layers` hold ([inputs, outputs], [outputs]). The last is folded into the margins, which is
+    tighter than bounding each logit alone.
+    """
+    lower, upper = (_PoolBound.apply(tables, bias, lattice, float(delta), s) for s in (-1.0, 1.0))
+    for matrix, shift in layers[:-1]:
+        centre, radius = (upper + lower) / 2 @ matrix + shift, (upper - lower) / 2 @ matrix.abs()
+        lower, upper = (centre - radius).relu(), (centre + radius).relu()
+    matrix, shift = layers[-1]
+    rivalry = matrix.T[labels, None] - matrix.T
+    centre, radius = (upper + lower)[:, None] / 2, (upper - lower)[:, None] / 2
+    bounds: Tensor = (rivalry * centre - rivalry.abs() * radius).sum(2)
+    return bounds + shift[labels, None] - shift

@@ -1,0 +1,112 @@
+"""A batch of spaces in a model's own symbols, where one edit replaces one symbol by one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from textward.base.arrays import Flags, Ints, compact, offsets
+from textward.models.vocabulary import PAD, Vocabulary
+from textward.threats.space import Edit
+from textward.threats.threat import Threat
+from textward.threats.words import is_word, token_spans
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Each position has a kind; each kind has options, of which the first is the original.
+
+    A *choice* is an index into a position's options. Kind 0 is the padding.
+    """
+
+    texts: Sequence[str]
+    by_word: bool
+    kinds: Ints
+    starts: Ints
+    option_starts: Ints
+    options: Ints  # indices into `symbols`
+    symbols: Ints  # the vocabulary ids that occur
+    spellings: list[list[str]]  # for each kind, the text of each option
+    complete: Flags  # the texts whose whole space the lattice holds; only these may be certified
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """What the kernels take."""
+        return self.kinds, self.starts, self.option_starts, self.options
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def ids(self, choices: Ints | int = 0) -> Ints:
+        ids: Ints = self.options[self.option_starts[self.kinds] + choices]
+        return ids
+
+    def positions(self, row: int) -> slice:
+        return slice(self.starts[row], self.starts[row + 1])
+
+    def edits(self, row: int, choices: Ints) -> tuple[Edit, ...]:
+        """The edits of the original string that one text's choices stand for."""
+        kinds = self.kinds[self.positions(row)]
+        spans = token_spans(self.texts[row]) if self.by_word else None
+        return tuple(
+            Edit(*(spans[at] if spans else (at, at + 1)), self.spellings[kinds[at]][choices[at]])
+            for at in choices.nonzero()[0].tolist()
+        )
+
+
+class Aligner:
+    """Builds lattices for one vocabulary and one threat."""
+
+    def __init__(self, vocabulary: Vocabulary, threat: Threat) -> None:
+        self.vocabulary = vocabulary
+        self.threat = threat
+        self._known: dict[str, tuple[list[int], list[str], bool]] = {"": ([PAD], [""], True)}
+
+    def _one_for_one(self, token: str, alternative: str) -> bool:
+        if self.threat.level != self.vocabulary.level:
+            return False
+        if self.vocabulary.level == "char":
+            return len(alternative) == 1
+        return is_word(token) and is_word(alternative)
+
+    def _options(self, token: str) -> tuple[list[int], list[str], bool]:
+        if token not in self._known:
+            alternatives = self.threat.alternatives(token)
+            fitting = [other for other in alternatives if self._one_for_one(token, other)]
+            spelling: dict[int, str] = {}
+            for other in [token, *fitting]:  # alternatives that read alike count once
+                spelling.setdefault(self.vocabulary.id_of(other), other)
+            whole = len(fitting) == len(alternatives)
+            self._known[token] = (list(spelling), list(spelling.values()), whole)
+        return self._known[token]
+
+    def lattice(self, texts: Sequence[str]) -> Lattice:
+        tokens = self.vocabulary.tokenize(texts)
+        ids, spellings, whole = zip(*map(self._options, tokens.distinct), strict=True)
+        symbols, options = compact(np.fromiter(chain.from_iterable(ids), np.int64))
+        by_word = self.vocabulary.level == "word"
+        complete = np.full(len(texts), self.aligned)
+        if not all(whole):
+            misfits = offsets(np.logical_not(whole)[tokens.kinds].astype(np.int64))
+            complete &= np.diff(misfits[tokens.starts]) == 0
+        if by_word:
+            complete &= [not any(self.threat.phrase_sites(text)) for text in texts]
+        return Lattice(
+            texts=texts,
+            by_word=by_word,
+            kinds=tokens.kinds,
+            starts=tokens.starts,
+            option_starts=offsets([len(kind) for kind in ids]),
+            options=options,
+            symbols=symbols,
+            spellings=list(spellings),
+            complete=complete,
+        )
+
+    @property
+    def aligned(self) -> bool:
+        """Whether the threat only substitutes, and at the level at which the model reads."""
+        return self.threat.substitutes_only and self.threat.level == self.vocabulary.level

@@ -1,0 +1,120 @@
+"""One face for both exact recursions: minimise a linear function over each text's space."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from textward.base.arrays import Flags, Floats, Ints, offsets
+from textward.models.conv import Weights
+from textward.models.vocabulary import Vocabulary
+from textward.threats.space import Edit, apply_edits
+from textward.threats.threat import Threat
+from textward.verifiers import viterbi, viterbi_lengths
+from textward.verifiers.edit_graph import edit_graphs
+from textward.verifiers.lattice import Aligner, Lattice
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Indexed by place in the `rows` that were solved."""
+
+    values: Floats  # [place, k]: the minimum with exactly k edits, infinite where there is none
+    budgets: Ints  # [place]: the largest budget that fitted the state limit
+    edits: Callable[[int, int], tuple[Edit, ...]]  # (place, k) → what reaches the minimum
+    encode: Callable[[Ints], tuple[Ints, Ints]]  # k for each place → ids and starts of the minima
+
+
+class Solver(ABC):
+    """A batch of texts under a threat. Its ids index `symbols`, as the weights' tables must."""
+
+    symbols: Ints
+    complete: Flags  # where False, only a part of the space is searched: attack, never certify
+
+    @abstractmethod
+    def originals(self) -> tuple[Ints, Ints]:
+        """The ids and starts of the unchanged texts."""
+
+    @abstractmethod
+    def solve(
+        self, weights: Weights, rows: Ints, directions: Floats, delta: int, max_states: int
+    ) -> Solution:
+        """Minimise `directions[i] @ pooled` over the space of the text `rows[i]`."""
+
+
+class SubstitutionSolver(Solver):
+    def __init__(self, lattice: Lattice) -> None:
+        self.lattice = lattice
+        self.symbols = lattice.symbols
+        self.complete = lattice.complete
+
+    def originals(self) -> tuple[Ints, Ints]:
+        return self.lattice.ids(), self.lattice.starts
+
+    def solve(
+        self, weights: Weights, rows: Ints, directions: Floats, delta: int, max_states: int
+    ) -> Solution:
+        lattice = self.lattice
+        minima = viterbi.minimise(weights, lattice, rows, directions, delta, max_states)
+
+        def edits(place: int, k: int) -> tuple[Edit, ...]:
+            return lattice.edits(rows[place], minima.choices[k, lattice.positions(rows[place])])
+
+        def encode(ks: Ints) -> tuple[Ints, Ints]:
+            lengths = lattice.lengths[rows]
+            starts = offsets(lengths)
+            at = np.arange(starts[-1]) + np.repeat(lattice.starts[rows] - starts[:-1], lengths)
+            chosen = minima.choices[np.repeat(ks, lengths), at]
+            return lattice.options[lattice.option_starts[lattice.kinds[at]] + chosen], starts
+
+        return Solution(minima.values, minima.budgets, edits, encode)
+
+
+class LengthSolver(Solver):
+    def __init__(self, vocabulary: Vocabulary, threat: Threat, texts: Sequence[str]) -> None:
+        self._vocabulary = vocabulary
+        self._texts = texts
+        self._graphs = edit_graphs(vocabulary, threat, texts)
+        self.symbols = self._graphs.symbols
+        self.complete = np.array(self._graphs.complete)
+
+    def _encode(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
+        cut = [self._vocabulary.ids(text)[: self._vocabulary.max_length] for text in texts]
+        flat = np.array([symbol for ids in cut for symbol in ids], np.int64)
+        return np.searchsorted(self.symbols, flat), offsets([len(ids) for ids in cut])
+
+    def originals(self) -> tuple[Ints, Ints]:
+        return self._encode(self._texts)
+
+    def solve(
+        self, weights: Weights, rows: Ints, directions: Floats, delta: int, max_states: int
+    ) -> Solution:
+        values, budgets = np.full((len(rows), delta + 1), np.inf), np.zeros(len(rows), np.int64)
+        arcs = {}
+        cut = self._vocabulary.max_length
+        for place, row in enumerate(rows):
+            graph, direction = self._graphs.graphs[row], directions[place]
+            # States cannot be counted ahead here, so the budget climbs until it no longer fits.
+            for budget in range(min(1, delta), delta + 1):
+                paths = viterbi_lengths.minimise(weights, graph, direction, cut, budget, max_states)
+                if paths is None:
+                    break
+                values[place, : budget + 1], arcs[place], budgets[place] = *paths, budget
+
+        def edits(place: int, k: int) -> tuple[Edit, ...]:
+            taken = arcs[place][k, :k] if k else ()
+            return tuple(self._graphs.edits[rows[place]][arc] for arc in taken)
+
+        def encode(ks: Ints) -> tuple[Ints, Ints]:
+            texts = [self._texts[row] for row in rows]
+            return self._encode([apply_edits(text, edits(i, ks[i])) for i, text in enumerate(texts)])
+
+        return Solution(values, budgets, edits, encode)
+
+
+def solver_for(aligner: Aligner, texts: Sequence[str]) -> Solver:
+    """The fast recursion where it holds every text's whole space, else the general one."""
+    if aligner.aligned and (lattice := aligner.lattice(texts)).complete.all():
+        return SubstitutionSolver(lattice)
+    return LengthSolver(aligner.vocabulary, aligner.threat, texts)

@@ -1,0 +1,162 @@
+"""The exact minimum of a linear function of the pooled features, when edits change the length.
+
+A state is (position in the original, edits spent, symbols emitted, the last `width - 1` of them).
+Paths that reach one state have the same future and the same final length, so only the least sum
+is kept, and it is divided by the length at the end.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textward.base.arrays import Floats, Ints, inlined, kernel
+from textward.models.conv import Weights
+from textward.verifiers.edit_graph import Graph
+
+_POSITION, _SPENT, _LENGTH, _CONTEXT = 0, 1, 2, 3  # a state's key
+_PARENT, _ARC, _NEXT = 0, 1, 2  # its links; _NEXT chains the states of one position and cost
+_FIRST_CAPACITY = 1 << 14
+
+
+class Paths(NamedTuple):
+    values: Floats  # [k]: the minimum with exactly k edits, infinite where there is none
+    arcs: Ints  # [k]: the arcs that reach it, in the first k columns
+
+
+@inlined
+def _emit(
+    key: Ints, symbol: int, tables: Floats, bias: Floats, direction: Floats, window: Floats
+) -> float:
+    """Append a symbol to `key`, and score the window that this completes, if it has a centre."""
+    width, channels = tables.shape[1:]
+    zero = tables.dtype.type(0)
+    score = zero
+    if key[_LENGTH] >= width // 2:
+        for c in range(channels):
+            window[c] = bias[c] + tables[symbol, width - 1, c]
+        for offset in range(width - 1):
+            earlier = key[_CONTEXT + offset]
+            for c in range(channels):
+                window[c] += tables[earlier, offset, c]
+        for c in range(channels):
+            score += direction[c] * (zero if window[c] < zero else window[c])
+    for offset in range(width - 2):
+        key[_CONTEXT + offset] = key[_CONTEXT + offset + 1]
+    if width > 1:
+        key[_CONTEXT + width - 2] = symbol
+    key[_LENGTH] += 1
+    return float(score)
+
+
+@inlined
+def _find(buckets: Ints, keys: Ints, key: Ints) -> int:
+    """The bucket that holds `key`, or the empty one where it belongs."""
+    mixed = 0
+    for part in range(len(key)):
+        mixed = (mixed + key[part]) * 0x2545F4914F6CDD1D
+        mixed ^= mixed >> 29
+    bucket = mixed & (len(buckets) - 1)
+    while buckets[bucket] >= 0:
+        same = True
+        for part in range(len(key)):
+            same &= keys[buckets[bucket], part] == key[part]
+        if same:
+            break
+        bucket = (bucket + 1) & (len(buckets) - 1)
+    return bucket
+
+
+@kernel
+def _solve(
+    tables: Floats,
+    bias: Floats,
+    direction: Floats,
+    graph: Graph,
+    max_length: int,
+    capacity: int,
+    values: Floats,
+    arcs: Ints,
+) -> bool:
+    """Fill `values` and `arcs`, or return False if there are more states than `capacity`."""
+    original, arc_starts, ends, emit_starts, emitted = graph
+    width, budget = tables.shape[1], len(values) - 1
+    keys = np.empty((capacity, _CONTEXT + width - 1), np.int32)
+    links, sums = np.empty((capacity, 3), np.int32), np.empty(capacity)
+    buckets = np.full(2 << int(np.ceil(np.log2(capacity))), -1, np.int32)
+    queues = np.full((len(original) + 1, budget + 1), -1, np.int32)
+    key, window = np.empty(keys.shape[1], np.int32), np.empty(len(bias), tables.dtype)
+    finals = np.full(budget + 1, -1)
+    values[:] = np.inf
+    keys[0], links[0], sums[0], queues[0, 0] = 0, -1, 0.0, 0
+    size = 1
+
+    for position in range(len(original) + 1):
+        for spent in range(budget + 1):  # an insertion stays at its position, but costs more
+            state = queues[position, spent]
+            while state >= 0:
+                cut = keys[state, _LENGTH] == max_length
+                if cut or position == len(original):
+                    for part in range(len(key)):
+                        key[part] = keys[state, part]
+                    total = sums[state]
+                    for _ in range(width // 2):
+                        total += _emit(key, 0, tables, bias, direction, window)
+                    # The empty text pools to zeros, here as in the ordinary forward pass.
+                    total /= max(keys[state, _LENGTH], 1)
+                    if total < values[spent]:
+                        values[spent], finals[spent] = total, state
+                # The arc before this position's first one stands for keeping the symbol.
+                keep = arc_starts[position] - 1
+                past = arc_starts[position + 1] if spent < budget else keep + 1
+                for arc in range(keep + (position == len(original)), keep if cut else past):
+                    for part in range(len(key)):
+                        key[part] = keys[state, part]
+                    total = sums[state]
+                    if arc == keep:
+                        key[_POSITION] += 1
+                        total += _emit(key, original[position], tables, bias, direction, window)
+                    else:
+                        key[_POSITION], key[_SPENT] = ends[arc], spent + 1
+                        for place in range(emit_starts[arc], emit_starts[arc + 1]):
+                            if key[_LENGTH] < max_length:
+                                total += _emit(key, emitted[place], tables, bias, direction, window)
+                    bucket = _find(buckets, keys, key)
+                    if buckets[bucket] < 0:
+                        if size == capacity:
+                            return False
+                        buckets[bucket], sums[size] = size, np.inf
+                        for part in range(len(key)):
+                            keys[size, part] = key[part]
+                        links[size, _PARENT] = -1
+                        links[size, _NEXT] = queues[key[_POSITION], key[_SPENT]]
+                        queues[key[_POSITION], key[_SPENT]] = size
+                        size += 1
+                    reached = buckets[bucket]
+                    if total < sums[reached]:
+                        sums[reached] = total
+                        links[reached, _PARENT] = state
+                        links[reached, _ARC] = -1 if arc == keep else arc
+                state = links[state, _NEXT]
+
+    for spent in range(budget + 1):
+        state = finals[spent]
+        while state > 0:
+            if links[state, _ARC] >= 0:
+                arcs[spent, keys[state, _SPENT] - 1] = links[state, _ARC]
+            state = links[state, _PARENT]
+    return True
+
+
+def minimise(
+    weights: Weights, graph: Graph, direction: Floats, max_length: int, delta: int, max_states: int
+) -> Paths | None:
+    """Minimise `direction @ pooled` for every budget up to `delta`; None past the state limit."""
+    paths = Paths(np.empty(delta + 1), np.zeros((delta + 1, delta), np.int64))
+    direction = np.ascontiguousarray(direction, weights.tables.dtype)
+    limit = min(max_states, np.iinfo(np.int32).max)
+    capacity = min(_FIRST_CAPACITY, limit)
+    while not _solve(weights.tables, weights.bias, direction, graph, max_length, capacity, *paths):
+        if capacity == limit:
+            return None
+        capacity = min(8 * capacity, limit)
+    return paths
