@@ -13,16 +13,17 @@ Flags = NDArray[np.bool_]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
 
 def kernel(function: Function) -> Function:
     """Compile a loop. Sums may be reordered, so that they vectorise, but NaN stays NaN."""
-    options = {"cache": True, "nogil": True, "fastmath": {"reassoc", "contract", "nsz"}}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """A helper that is pasted into the kernels of its own file, at no cost for the call."""
-    return cast(Function, numba.njit(inline="always")(function))
+    """A helper of kernels. It may not allocate, which spares it the counting of references."""
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
 
 
 def offsets(lengths: Sequence[int] | Ints) -> Ints:

@@ -73,6 +73,8 @@ def claim_output(result: Path, force: bool) -> None:
     """Check, before any work is done, that the file or folder `result` may be written."""
     if result.exists() and not force:
         raise InputError(f"{result} exists. Choose another --out, or replace it with --force.")
+    if result.suffix and result.is_dir():
+        raise InputError(f"{result} is a folder. Name a file.")
     folder = next(parent for parent in result.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is not a folder that you can write to. Choose another --out.")

@@ -1,2 +1,167 @@
-SOURCES={}
-class DownloadError(Exception): ...
+"""Where the built-in files come from, and how each is brought into the cache's layout."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+import urllib.request
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+from threading import Thread
+from typing import Protocol
+
+from textward.base.environment import disable_telemetry
+from textward.base.files import staged, write_lines
+
+_PROBE_SECONDS = 4
+_READ_SECONDS = 30
+
+
+class DownloadError(Exception):
+    """Its message is the cause alone."""
+
+
+class Source(Protocol):
+    def fetch(self, target: Path) -> None: ...
+
+
+def _read_url(url: str, timeout: float) -> bytes:
+    if os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "true", "yes", "on"}:
+        raise DownloadError("HF_HUB_OFFLINE turns downloads off")
+    try:
+        with urllib.request.urlopen(url, timeout=timeout) as response:
+            return bytes(response.read())
+    except (OSError, HTTPException, ValueError) as error:
+        raise DownloadError(f"{url} gave: {error}") from None
+
+
+def _probe(url: str) -> None:
+    """Fail within seconds. A socket's timeout does not cover a name look-up that hangs."""
+    outcome: Future[object] = Future()
+
+    def ask() -> None:
+        try:
+            outcome.set_result(_read_url(url, _PROBE_SECONDS))
+        except DownloadError as error:
+            outcome.set_exception(error)
+
+    Thread(target=ask, daemon=True).start()
+    try:
+        outcome.result(_PROBE_SECONDS)
+    except TimeoutError:
+        raise DownloadError(f"{url} does not answer") from None
+
+
+def _write_rows(target: Path, rows: Iterable[tuple[str, object]]) -> None:
+    with staged(target) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), *rows])
+
+
+@dataclass(frozen=True)
+class HubSplit:
+    repository: str
+    split: str
+    column: str = "text"
+
+    def fetch(self, target: Path) -> None:
+        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+        _probe(f"{endpoint}/api/datasets/{self.repository}")  # the library retries for minutes
+        disable_telemetry()
+        import datasets
+
+        try:
+            rows = datasets.load_dataset(self.repository, split=self.split)
+            texts = (text.strip() for text in rows[self.column])
+            _write_rows(target, zip(texts, rows["label"], strict=True))
+        except Exception as error:  # the library has no common root for its errors
+            raise DownloadError(f"{self.repository} did not load ({error})") from None
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    url: str
+    sha256: str
+    convert: Callable[[str, Path], None]
+
+    def fetch(self, target: Path) -> None:
+        raw = _read_url(self.url, _READ_SECONDS)
+        if hashlib.sha256(raw).hexdigest() != self.sha256:
+            raise DownloadError(f"{self.url} does not match its checksum")
+        self.convert(raw.decode("utf-8"), target)
+
+
+def from_csv(text: str, target: Path) -> None:
+    rows = csv.DictReader(io.StringIO(text, newline=""))
+    _write_rows(target, ((row["text"].strip(), row["label"]) for row in rows))
+
+
+def from_spaces(text: str, target: Path) -> None:
+    write_lines(target, ("\t".join(line.split()) for line in text.split("\n")))
+
+
+def from_json(text: str, target: Path) -> None:
+    write_lines(target, ("\t".join([word, *others]) for word, others in json.loads(text).items()))
+
+
+def _github(repository: str, commit: str) -> str:
+    return f"https://raw.githubusercontent.com/{repository}/{commit}"
+
+
+_SHIELD = _github(
+    "lethaiq/shield-defend-adversarial-texts", "2bb656fda2a01bf8ae6b72f07eef9808b91f3d6f"
+)
+_SHIELD_SUMS = {
+    "clickbait_train": "9f23a65ea0bf40d760c06ffc20dbadcce07ba5171623aba92f2941eeef8eb56c",
+    "clickbait_val": "2ab22f930faebed12fbb0907c6c4057b21bea511fb79687cb9badf67a63dc1a0",
+    "clickbait_test": "dc20113f5f7e792744d7c3d35776ab3eb024d5f97f02218eef6b8616942c7fa0",
+    "subjectivity_train": "2d61232fceac198d42a1f5563d3a8c1bea31c2e9a33e96ec43a778643674d340",
+    "subjectivity_val": "1cc8067969dc407c0654d8de70dd308014ef0d00a4c481c4ad4d98ea00130f7b",
+    "subjectivity_test": "37cea4b5c42767133530ee34345d1dc2cc8f2b1d8713d70a261a44cd3ab92e01",
+}
+_FITTING = _github("nmrksic/counter-fitting", "8cf3cf4db1074f2f80ecf728e6af68347c3b3d02")
+_FITTING_SUMS = {
+    "ppdb_synonyms": "a294657ae78b443d2d3676bdbbe3c1c9f3f43f21a8ef2548bfbd00e20462b288",
+    "ppdb_antonyms": "da985c7cd92237a9a906cde1dc8f13e928d159c62d0b8059dfa04e2b45e6485a",
+    "wordnet_antonyms": "3cfa6341d8de0f3bd06c84d0a283888fe307cbc6ebda6ec0b1bcbfe6b463c2c1",
+}
+_NEIGHBOURS = _github("robinjia/certified-word-sub", "42006fe9ea68663443be794a96d9daccfc664dc4")
+_NOISE = _github("ybisk/charNMT-noise", "590cd5430e30452114393bd1f9499bbc60d03805")
+_SPLITS = ("train", "validation", "test")
+
+SOURCES: dict[str, Source] = {
+    **{f"sst2/{split}.csv": HubSplit("SetFit/sst2", split) for split in _SPLITS},
+    "sst2/train_phrases.csv": HubSplit("stanfordnlp/sst2", "train", "sentence"),
+    **{
+        f"mr/{split}.csv": HubSplit("cornell-movie-review-data/rotten_tomatoes", split)
+        for split in _SPLITS
+    },
+    "ag_news/train.csv": HubSplit("fancyzhx/ag_news", "train[:-2000]"),
+    "ag_news/validation.csv": HubSplit("fancyzhx/ag_news", "train[-2000:]"),
+    "ag_news/test.csv": HubSplit("fancyzhx/ag_news", "test"),
+    **{
+        name.replace("_val", "_validation").replace("_", "/") + ".csv": PinnedFile(
+            f"{_SHIELD}/dataset/{name}.csv", sha256, from_csv
+        )
+        for name, sha256 in _SHIELD_SUMS.items()
+    },
+    **{
+        f"substitutions/constraints/{name}.tsv": PinnedFile(
+            f"{_FITTING}/linguistic_constraints/{name}.txt", sha256, from_spaces
+        )
+        for name, sha256 in _FITTING_SUMS.items()
+    },
+    "substitutions/synonyms_counterfitted.tsv": PinnedFile(
+        f"{_NEIGHBOURS}/data/counterfitted_neighbors.json",
+        "103247143f39bd5dd66850f3a912393392641dbd98093c61e2b24a4cc8a96fb0",
+        from_json,
+    ),
+    "substitutions/misspellings.tsv": PinnedFile(
+        f"{_NOISE}/noise/en.natural",
+        "5680fcaefb6ee002c4dcf6a2f5445ebb2eb41138a758d4cbbe7480c6496e3cb3",
+        from_spaces,
+    ),
+}

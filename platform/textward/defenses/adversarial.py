@@ -5,8 +5,9 @@ from torch import Tensor
 
 from textward.attacks.flips import flip_once
 from textward.defenses.augment import Mixture
-from textward.defenses.base import Batch, Defense, join, mixed_loss, needs_substitutions
+from textward.defenses.base import Batch, Defense, join, mixed_loss
 from textward.models.conv_kernels import as_array
+from textward.verifiers.method import needs_substitutions
 
 
 class AdversarialTraining(Defense[Mixture]):

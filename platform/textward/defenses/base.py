@@ -41,8 +41,8 @@ class Defense(ABC, Generic[Options]):
         self.threat = threat
         self.aligner = Aligner(model.vocabulary, threat)
 
-    @classmethod
-    def obstacle(cls, level: Level, threat: Threat) -> str | None:
+    @staticmethod
+    def obstacle(level: Level, threat: Threat) -> str | None:
         """Why a model that reads at this level cannot be trained so against this threat."""
         return None
 
@@ -56,14 +56,6 @@ class Defense(ABC, Generic[Options]):
     def curves(self, done: float) -> dict[str, float]:
         """Scheduled values worth plotting."""
         return {}
-
-
-def needs_substitutions(level: Level, threat: Threat) -> str | None:
-    if not threat.substitutes_only:
-        return "it handles substitutions only. Use 'exact' or 'augment'"
-    if threat.level != level:
-        return f"it needs a model that reads what the threat edits. Set model.level: {threat.level}"
-    return None
 
 
 def mixed_loss(logits: Tensor, targets: Tensor, clean_weight: float) -> Tensor:

@@ -8,21 +8,15 @@ from torch.nn.functional import cross_entropy
 from textward.defenses.base import Batch, join, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.conv_kernels import as_array
-from textward.spec.schema import DEFAULT_MAX_STATES, Level
-from textward.threats.threat import Threat
-from textward.verifiers.edit_graph import supports
+from textward.spec.schema import DEFAULT_MAX_STATES
+from textward.verifiers.edit_graph import needs_arcs
 from textward.verifiers.solver import solver_for
 from textward.verifiers.worst_case import worst_texts
 
 
 class ExactTraining(ScheduledDefense):
     kind = "exact"
-
-    @classmethod
-    def obstacle(cls, level: Level, threat: Threat) -> str | None:
-        if supports(level, threat):
-            return None
-        return "character edits make new words. Set model.level: char, or use 'augment'"
+    obstacle = staticmethod(needs_arcs)
 
     def delta(self, done: float) -> int:
         return math.ceil(super().delta(done))

@@ -3,9 +3,10 @@
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from textward.defenses.base import Batch, needs_substitutions
+from textward.defenses.base import Batch
 from textward.defenses.schedule import ScheduledDefense
 from textward.verifiers.intervals import margin_bounds
+from textward.verifiers.method import needs_substitutions
 
 
 class IntervalTraining(ScheduledDefense):

@@ -31,8 +31,10 @@ class Classifier(ABC):
 
     def predict(self, texts: Sequence[str]) -> list[str | None]:
         """The label of each text, or None where the scores are not finite."""
-        winners = predictions(self.scores(texts))
-        return [None if winner == NO_PREDICTION else self.labels[winner] for winner in winners]
+        return self.name_winners(self.scores([texts] if isinstance(texts, str) else texts))
+
+    def name_winners(self, scores: Floats) -> list[str | None]:
+        return [None if at == NO_PREDICTION else self.labels[at] for at in predictions(scores)]
 
 
 def predictions(scores: Floats) -> Ints:

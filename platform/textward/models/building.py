@@ -4,10 +4,29 @@ from collections.abc import Sequence
 
 import torch
 
-from textward.data.vectors import Vectors, load_vectors
+from textward.base.environment import cache_folder
+from textward.base.files import fingerprint
+from textward.base.progress import SILENT, Progress
+from textward.base.version import __version__
+from textward.data.counter_fitting import counter_fit
+from textward.data.vectors import Vectors, load_vectors, save_vectors, vectors_path
 from textward.models.conv import ConvModel, ConvSettings
 from textward.models.vocabulary import RESERVED, count_symbols
+from textward.threats.tables import antonym_pairs, constraint_pairs
 from textward.threats.threat import Threat
+
+
+def vectors_for(settings: ConvSettings, progress: Progress = SILENT) -> str:
+    """The file of a model's frozen vectors. Counter-fitted ones are made once, and cached."""
+    source = vectors_path(str(settings.embedding))
+    if not settings.counter_fit:
+        return str(source)
+    lists = constraint_pairs("ppdb_synonyms"), antonym_pairs()
+    key = fingerprint(source.read_bytes(), *map(sorted, lists), __version__)
+    fitted = cache_folder() / "vectors" / f"counterfitted-{key}.txt"
+    if not fitted.exists():
+        save_vectors(counter_fit(load_vectors(str(source)), *lists, progress=progress), fitted)
+    return str(fitted)
 
 
 def _with_vectors(
@@ -29,5 +48,5 @@ def build_model(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         if isinstance(settings.embedding, str):
-            return _with_vectors(settings, labels, seen, load_vectors(settings.embedding))
+            return _with_vectors(settings, labels, seen, load_vectors(vectors_for(settings)))
         return ConvModel(settings, labels, seen[: settings.max_vocabulary], settings.embedding)

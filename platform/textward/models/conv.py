@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
+from pydantic import model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -27,10 +28,19 @@ class ConvSettings(Settings):
     channels: Count = 100
     width: Count = 5
     embedding: Count | str = 150  # a size to learn, or vectors to keep frozen
+    counter_fit: bool = False  # counter-fit those vectors first
     hidden: tuple[Count, ...] = ()
     max_length: Count = 300
     max_vocabulary: Count = 50_000
     lowercase: bool = True
+
+    @model_validator(mode="after")
+    def _vectors_fit(self) -> Self:
+        if isinstance(self.embedding, str) and self.level == "char":
+            raise ValueError("embedding names vectors, which need level: word. Or give a size")
+        if self.counter_fit and isinstance(self.embedding, int):
+            raise ValueError("counter_fit needs vectors. Name them under embedding")
+        return self
 
 
 @dataclass(frozen=True)
@@ -146,7 +156,9 @@ class ConvModel(Classifier, nn.Module):
         lengths = np.diff(encoded.starts)
         owner = np.repeat(np.arange(len(lengths)), lengths)
         places = np.arange(len(owner))[:, None] + np.arange(width) - (width - 1) // 2
-        inside = (places >= encoded.starts[owner, None]) & (places < encoded.starts[owner + 1, None])
+        inside = (places >= encoded.starts[owner, None]) & (
+            places < encoded.starts[owner + 1, None]
+        )
         ids = np.where(inside, encoded.ids[np.where(inside, places, 0)], PAD)
         rows = self.embedding[torch.from_numpy(encoded.symbols).to(device)].double()
         tables = (rows @ self.kernel.flatten(1).double()).view(-1, self.settings.channels)

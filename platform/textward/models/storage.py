@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -29,13 +30,21 @@ def save_model(model: ConvModel, folder: Path) -> None:
         (draft / "model.safetensors").chmod((draft / "config.json").stat().st_mode)
 
 
-def read_model(folder: Path) -> ConvModel:
+def _read_config(folder: Path) -> tuple[dict[str, Any], ConvSettings]:
     if not (folder / "config.json").is_file():
         inner = folder / "model"
         cure = f"Did you mean {inner}?" if inner.is_dir() else "Name a saved model's folder."
         raise InputError(f"There is no model in {folder}: it has no config.json. {cure}")
     config = read_versioned(folder / "config.json", FORMAT)
-    settings = validate(ConvSettings, config.get("model"), f"{folder / 'config.json'}: model")
+    return config, validate(ConvSettings, config.get("model"), f"{folder / 'config.json'}: model")
+
+
+def read_settings(folder: Path) -> ConvSettings:
+    return _read_config(folder)[1]
+
+
+def read_model(folder: Path) -> ConvModel:
+    config, settings = _read_config(folder)
     try:
         symbols = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
         tensors = load_file(folder / "model.safetensors")

@@ -67,9 +67,7 @@ class Vocabulary:
         return Tokens(list(seen), np.array(places, np.int64), starts)
 
 
-def count_symbols(
-    texts: Iterable[str], threat: Threat, level: Level, lowercase: bool
-) -> list[str]:
+def count_symbols(texts: Iterable[str], threat: Threat, level: Level, lowercase: bool) -> list[str]:
     """The texts' symbols, most frequent first, then those that the threat can bring in."""
     counts: Counter[str] = Counter()
     for text in texts:

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from textward.base.errors import InputError
+from textward.base.files import write_lines
 from textward.base.text_files import read_text
 from textward.spec.schema import Spec, validate
 
@@ -57,3 +58,7 @@ def locate(name: str, folder: Path) -> str:
         if path.exists():
             return str(path)
     return name
+
+
+def write_spec(values: Mapping[str, Any], path: Path) -> None:
+    write_lines(path, [yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True).rstrip()])

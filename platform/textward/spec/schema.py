@@ -43,6 +43,7 @@ class DataSpec(Settings):
     test_split: str = "test"
     text_column: str | None = None
     label_column: str | None = None
+    split_seed: Seed | None = None  # for the splits that are made; the spec's seed by default
     fallback: str | None = None  # stands in when a built-in source cannot be had
 
     @model_validator(mode="before")

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from textward.base.errors import InputError, suggest
 from textward.base.text_files import format_of, read_text
-from textward.data.resources import find_resource
+from textward.data.loading import load_data
+from textward.data.resources import find_local, find_resource
 from textward.threats.keyboards import KEYBOARDS
 
 Table = dict[str, tuple[str, ...]]
@@ -66,17 +67,26 @@ def read_table(path: Path) -> Table:
     return _merge(entries, str(path))
 
 
-def constraint_pairs(*names: str) -> set[tuple[str, str]]:
-    """The word pairs of counter-fitting's lists, in both directions."""
-    pairs = set()
-    for name in names:
-        table = read_table(find_resource(f"substitutions/constraints/{name}.tsv"))
-        pairs |= {(word, other) for word, others in table.items() for other in others}
+def read_pairs(path: Path) -> set[tuple[str, str]]:
+    """A table's word pairs, in both directions."""
+    pairs = {(word, other) for word, others in read_table(path).items() for other in others}
     return pairs | {(other, word) for word, other in pairs}
 
 
+def constraint_pairs(name: str) -> set[tuple[str, str]]:
+    return read_pairs(find_resource(f"substitutions/constraints/{name}.tsv"))
+
+
 def antonym_pairs() -> set[tuple[str, str]]:
-    return constraint_pairs("ppdb_antonyms", "wordnet_antonyms")
+    return constraint_pairs("ppdb_antonyms") | constraint_pairs("wordnet_antonyms")
+
+
+def ppdb_within_sst2() -> Table:
+    """The PPDB pairs whose two words both occur in the SST-2 training sentences."""
+    words = {word for text in load_data("sst2", "train").texts for word in text.split()}
+    table = read_table(find_resource("substitutions/constraints/ppdb_synonyms.tsv"))
+    entries = ((word, [it for it in table[word] if it in words]) for word in table if word in words)
+    return _merge(entries, "PPDB")
 
 
 def load_table(source: TableSource) -> tuple[str, Table]:
@@ -86,7 +96,9 @@ def load_table(source: TableSource) -> tuple[str, Table]:
     if isinstance(source, str) and source in KEYBOARDS:
         return source, dict(KEYBOARDS[source])
     if isinstance(source, str) and source in BUILTIN_TABLES:
-        table = read_table(find_resource(f"substitutions/{source}.tsv"))
+        relative = f"substitutions/{source}.tsv"
+        derived = source == "synonyms_ppdb_small" and not find_local(relative)
+        table = ppdb_within_sst2() if derived else read_table(find_resource(relative))
         if source in SYNONYM_TABLES:  # a change of meaning is no attack
             antonyms = antonym_pairs()
             entries = (

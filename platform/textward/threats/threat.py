@@ -71,6 +71,7 @@ class Threat:
         return not (self.insert or self.delete or self.swap)
 
     def with_delta(self, delta: int) -> Self:
+        validate(ThreatSpec, {"delta": delta}, "threat")
         other = copy.copy(self)
         other.delta = delta
         return other

@@ -1,1 +1,5 @@
 """MLflow."""
+
+from textward.base.environment import disable_telemetry
+
+disable_telemetry()  # MLflow reads these settings when it is first imported

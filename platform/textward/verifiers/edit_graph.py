@@ -33,9 +33,10 @@ class EditGraphs:
     complete: list[bool]  # the texts whose whole space the graph holds
 
 
-def supports(level: Level, threat: Threat) -> bool:
-    """Character edits inside words make new words, which no arc can stand for."""
-    return level == "char" or (threat.level == "word" and threat.substitutes_only)
+def needs_arcs(level: Level, threat: Threat) -> str | None:
+    if level == "char" or (threat.level == "word" and threat.substitutes_only):
+        return None
+    return "the threat edits characters, which makes new words, but the model reads by word"
 
 
 def _keeps_boundaries(text: str, edit: Edit) -> bool:

@@ -6,11 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from textward.base.arrays import Floats, Ints, kernel
+from textward.base.arrays import Floats, Ints, inlined, kernel
 from textward.models.conv_kernels import as_array, relu, sum_window, symbol_at
 from textward.verifiers.lattice import Lattice
 
 Layers = list[tuple[Tensor, Tensor]]
+
+
+@inlined
+def _larger(one: Any, other: Any) -> Any:
+    return one if other < one else other
 
 
 @kernel
@@ -25,9 +30,23 @@ def _reach(tables: Floats, option_starts: Ints, options: Ints, sign: float) -> F
             for offset in range(width):
                 for c in range(channels):
                     move = way * (tables[new, offset, c] - tables[old, offset, c])
-                    known = reach[kind, offset, c]
-                    reach[kind, offset, c] = known if move < known else move
+                    reach[kind, offset, c] = _larger(reach[kind, offset, c], move)
     return reach
+
+
+@inlined
+def _farthest(out: Floats, reach: Floats, kinds: Ints, first: int, start: int, end: int) -> None:
+    """The largest reach of any one substitution in the window whose leftmost place is `first`."""
+    width, channels = reach.shape[1:]
+    kind = symbol_at(kinds, first, start, end)
+    for c in range(channels):
+        out[c] = reach[kind, 0, c]
+    for offset in range(1, width, 2):  # two rows at a time halve the stores
+        beside = min(offset + 1, width - 1)
+        kind = symbol_at(kinds, first + offset, start, end)
+        other = symbol_at(kinds, first + beside, start, end)
+        for c in range(channels):
+            out[c] = _larger(out[c], _larger(reach[kind, offset, c], reach[other, beside, c]))
 
 
 @kernel
@@ -44,12 +63,7 @@ def _pool_bound(
         for position in range(start, end):
             first = position - (width - 1) // 2
             sum_window(window, tables, bias, ids, first, start, end)
-            far[:] = zero
-            for offset in range(width):
-                kind = symbol_at(kinds, first + offset, start, end)
-                for c in range(channels):
-                    move, known = reach[kind, offset, c], far[c]
-                    far[c] = known if move < known else move
+            _farthest(far, reach, kinds, first, start, end)
             for c in range(channels):
                 pooled[text, c] += relu(window[c] + factor * far[c], zero)
         for c in range(channels):
@@ -81,12 +95,7 @@ def _pool_bound_backward(
         for position in range(start, end):
             first = position - (width - 1) // 2
             sum_window(window, tables, bias, ids, first, start, end)
-            far[:] = zero
-            for offset in range(width):
-                kind = symbol_at(kinds, first + offset, start, end)
-                for c in range(channels):
-                    move, known = reach[kind, offset, c], far[c]
-                    far[c] = known if move < known else move
+            _farthest(far, reach, kinds, first, start, end)
             for c in range(channels):
                 passed = share[c]
                 passed = passed if window[c] + factor * far[c] > zero else zero

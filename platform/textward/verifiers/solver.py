@@ -108,7 +108,9 @@ class LengthSolver(Solver):
 
         def encode(ks: Ints) -> tuple[Ints, Ints]:
             texts = [self._texts[row] for row in rows]
-            return self._encode([apply_edits(text, edits(i, ks[i])) for i, text in enumerate(texts)])
+            return self._encode(
+                [apply_edits(text, edits(i, ks[i])) for i, text in enumerate(texts)]
+            )
 
         return Solution(values, budgets, edits, encode)
 

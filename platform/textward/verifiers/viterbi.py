@@ -15,6 +15,8 @@ from textward.base.arrays import Floats, Ints, inlined, kernel
 from textward.models.conv import Weights
 from textward.verifiers.lattice import Lattice
 
+_SMALL = 200_000
+
 
 @dataclass(frozen=True)
 class Minima:
@@ -40,8 +42,12 @@ def _count_patterns(by_edits: Floats, counts: Ints, first: int, size: int, budge
 
 
 @kernel
-def _measure(counts: Ints, width: int, budget: int) -> tuple[float, float, float]:
+def _measure(counts: Ints, width: int, budget: int, cheap: int) -> tuple[float, float, float]:
     """States in all, the most windows at a position, and the most patterns of half a window."""
+    widest, steps = float(counts.max()), len(counts) - width + 2
+    ceiling = widest**width * (budget + 1) * steps
+    if ceiling <= cheap:  # small enough to allocate without a count
+        return ceiling, widest**width, widest ** ((width + 1) // 2)
     by_edits = np.empty(width + 1)
     states, windows, halves = budget + 1.0, 1.0, 1.0
     for first in range(len(counts) - width + 1):
@@ -110,23 +116,25 @@ def _solve_text(
     length, half = len(counts) - width + 1, (width + 1) // 2
     overhang = width // 2  # how far a window reaches past its centre
     states, most, halves = int(sizes[0]), int(sizes[1]) + 1, int(sizes[2])
-    left, right = np.empty((halves, channels), tables.dtype), np.empty((halves, channels), tables.dtype)
+    left, right = (
+        np.empty((halves, channels), tables.dtype),
+        np.empty((halves, channels), tables.dtype),
+    )
     left_spent, right_spent = np.empty(halves, np.int64), np.empty(halves, np.int64)
     affordable = np.empty(halves, np.int64)
-    scores = np.empty(most + halves)
-    by_edits = np.empty(width + 1)
+    scores = np.zeros(most + 1)
     # The states of all positions lie in one row; those of a pattern start at its `slot`.
-    best = np.full(states, np.inf)
+    best = np.empty(states)
     parent, taken = np.empty(len(best), np.int32), np.empty(len(best), np.int32)
     spent, slot = np.zeros(most, np.int64), np.zeros(most, np.int64)
     next_spent, next_slot = np.zeros(most, np.int64), np.zeros(most, np.int64)
 
     # Step t takes in the text's position t. The first windows end too early to have a centre.
     patterns, used = 1, budget + 1
+    best[:used] = np.inf
     best[0] = 0.0
     for window in range(length):
-        scored = window >= overhang
-        if scored:
+        if window >= overhang:
             for c in range(channels):
                 left[0, c] = bias[c]
                 right[0, c] = zero
@@ -156,32 +164,35 @@ def _solve_text(
                 listed += partners
 
         # The patterns that leave the oldest position alone come first, and make the new list.
-        unedited = int(_count_patterns(by_edits, counts, window + 1, width - 2, budget))
-        listed, made, target = 0, 0, -1
-        for pattern in range(patterns):
-            for choice in range(counts[window + width - 1] if spent[pattern] < budget else 1):
-                inside = spent[pattern] + (choice > 0)
-                if pattern < unedited:
-                    next_spent[made], next_slot[made] = inside, used
-                    for before in range(budget + 1 - inside):
-                        taken[used + before] = choice
-                        parent[used + before] = slot[pattern] + before
-                    into = used
-                    used += budget + 1 - inside
-                    made += 1
-                else:
-                    while True:  # the next new pattern that leaves room for the edit that drops out
-                        target = target + 1 if target + 1 < made else 0
-                        if next_spent[target] < budget:
-                            break
-                    into = next_slot[target] + 1
-                score = scores[listed] if scored else 0.0
+        newest, others = counts[window + width - 1], counts[window] - 1
+        listed, made, pattern, covered = 0, 0, 0, 0
+        while covered < patterns:
+            room = spent[pattern] < budget
+            covered += 1 + others * room
+            for choice in range(newest if room else 1):
+                inside, score = spent[pattern] + (choice > 0), scores[listed]
+                next_spent[made], next_slot[made] = inside, used
+                source, past = slot[pattern], used + budget + 1 - inside
+                while used < past:
+                    best[used], parent[used], taken[used] = best[source] + score, source, choice
+                    used, source = used + 1, source + 1
+                listed, made = listed + 1, made + 1
+            pattern += 1
+        # The others drop an edit. They meet the new patterns that have room for it, in turn.
+        target = -1
+        for edited in range(pattern, patterns):
+            for choice in range(newest if spent[edited] < budget else 1):
+                target = target + 1 if target + 1 < made else 0
+                while next_spent[target] == budget:
+                    target = target + 1 if target + 1 < made else 0
+                source, state, score = slot[edited], next_slot[target] + 1, scores[listed]
+                past = state + budget + 1 - spent[edited] - (choice > 0)
+                while state < past:
+                    value, known, via = best[source] + score, best[state], parent[state]
+                    best[state] = value if value < known else known
+                    parent[state] = np.int32(source) if value < known else via
+                    state, source = state + 1, source + 1
                 listed += 1
-                for before in range(budget + 1 - inside):
-                    value = best[slot[pattern] + before] + score
-                    if value < best[into + before]:
-                        best[into + before] = value
-                        parent[into + before] = slot[pattern] + before
         patterns = made
         spent, next_spent = next_spent, spent
         slot, next_slot = next_slot, slot
@@ -217,7 +228,7 @@ def _solve(
     values: Floats,
     choices: Ints,
 ) -> None:
-    width = tables.shape[1]
+    width, cheap = tables.shape[1], min(_SMALL, max_states // len(bias))
     for index, row in enumerate(rows):
         start, end = starts[row], starts[row + 1]
         padded = end - start + width - 1 + width // 2
@@ -229,11 +240,11 @@ def _solve(
             counts[place] = option_starts[kind + 1] - option_starts[kind]
             sites += counts[place] > 1
         budget = min(budgets[index], sites)
-        sizes = _measure(counts, width, budget)
+        sizes = _measure(counts, width, budget, cheap)
         while budget and max(sizes[0], sizes[1], sizes[2] * len(bias)) > max_states:
             budget -= 1
             budgets[index] = budget
-            sizes = _measure(counts, width, budget)
+            sizes = _measure(counts, width, budget, cheap)
         mine = choices[:, start:end]
         direction = directions[index]
         _solve_text(

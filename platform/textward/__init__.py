@@ -1,0 +1,53 @@
+"""Attack, harden and certify text classifiers against word and character changes."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from textward.base.errors import InputError, RunError, TextwardError
+from textward.base.version import __version__
+
+if TYPE_CHECKING:
+    from textward.api.auditing import audit
+    from textward.api.models import load_model
+    from textward.api.training import sweep, train
+    from textward.api.vectors import counter_fit
+    from textward.data.dataset import Dataset
+    from textward.data.loading import load_data
+    from textward.threats.threat import Threat
+
+__all__ = [
+    "Dataset",
+    "InputError",
+    "RunError",
+    "TextwardError",
+    "Threat",
+    "__version__",
+    "audit",
+    "counter_fit",
+    "load_data",
+    "load_model",
+    "sweep",
+    "train",
+]
+
+# Imported on first use, so that `textward --help` does not wait for torch.
+_HOMES = {
+    "Dataset": "data.dataset",
+    "Threat": "threats.threat",
+    "audit": "api.auditing",
+    "counter_fit": "api.vectors",
+    "load_data": "data.loading",
+    "load_model": "api.models",
+    "sweep": "api.training",
+    "train": "api.training",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'textward' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"textward.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from textward.cli.main import main
+
+main()

@@ -1,0 +1,112 @@
+"""`audit`."""
+
+import os
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from textward.api.models import load_model
+from textward.base.errors import InputError
+from textward.base.files import claim_output
+from textward.base.progress import SILENT, Progress
+from textward.data.dataset import Dataset
+from textward.data.loading import load_data
+from textward.evaluation.audit import run_audit
+from textward.evaluation.methods import named_methods
+from textward.evaluation.results import AuditResult
+from textward.models.base import Classifier
+from textward.models.function import FunctionModel, ScoringFunction
+from textward.reports.pages import write_audit
+from textward.spec.schema import AuditSpec, Count, Seed, Settings, validate
+from textward.threats.tables import TableSource
+from textward.threats.threat import Threat
+from textward.tracking.records import log_audit
+from textward.tracking.runs import open_run
+from textward.verifiers.executor import Executor
+from textward.verifiers.method import Setting
+
+_PROBE_TEXTS = 32
+
+
+class _Options(Settings):
+    workers: Count
+    seed: Seed
+
+
+def _executor(workers: int) -> AbstractContextManager[Executor]:
+    if workers == 1:
+        return nullcontext(Executor())
+    from textward.cluster.actors import actor_pool  # Ray takes a second to import
+
+    return actor_pool(workers)
+
+
+def _threat(threat: Threat | TableSource, delta: int | None) -> Threat:
+    if isinstance(threat, Threat):
+        return threat if delta is None else threat.with_delta(delta)
+    if delta is None:
+        raise InputError("The threat has no budget. Pass delta=N, or a Threat.")
+    return Threat(threat, delta)
+
+
+def audit(
+    model: Classifier | ScoringFunction | str | os.PathLike[str],
+    data: Dataset | str | os.PathLike[str],
+    threat: Threat | TableSource,
+    delta: int | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    methods: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    label_map: Mapping[str, str] | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    max_queries: int | None = None,
+    max_states: int | None = None,
+    max_candidates: int | None = None,
+    workers: int = 1,
+    seed: int = 0,
+    track: bool = True,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> AuditResult:
+    """Give every text a verdict: misclassified, broken, certified or unknown.
+
+    With no `methods` the cascade runs. `model` may be a function from a list of texts to rows of
+    scores, with `labels` naming the columns. `limit` takes a sample that `seed` fixes.
+    """
+    began = time.perf_counter()
+    validate(_Options, {"workers": workers, "seed": seed})
+    given = {"max_queries": max_queries, "max_states": max_states, "max_candidates": max_candidates}
+    chosen = {key: value for key, value in given.items() if value is not None}
+    limits = validate(AuditSpec, {"methods": methods, "limit": limit, **chosen})
+    if out is not None:
+        claim_output(Path(out) / "result.json", force)
+    threat = _threat(threat, delta)
+    rows = (data if isinstance(data, Dataset) else load_data(data, split)).sample(limit, seed)
+    if isinstance(model, str | os.PathLike):
+        model = load_model(model)
+    elif not isinstance(model, Classifier):
+        model = FunctionModel(model, labels, rows.texts[:_PROBE_TEXTS])
+    setting = Setting(model, threat, limits)
+    named_methods(setting, limits.methods)  # bad input is refused before a run or Ray starts
+    rows.label_ids(model.labels, label_map)
+
+    tags = {"model": model.kind, "dataset": rows.name, "threat": threat.name}
+    with (
+        _executor(workers) as executor,
+        open_run("audits", f"audit-{rows.name}", tags, track) as run,
+    ):
+        loading = time.perf_counter() - began
+        result = run_audit(setting, rows, label_map=label_map, executor=executor, progress=progress)
+        result = replace(result, setup_seconds=result.setup_seconds + loading)
+        if out is not None or track:
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = Path(scratch if out is None else out)
+                write_audit(result, folder)
+                run.log(params={"seed": seed, "split": rows.split})
+                log_audit(run, result, folder)
+    return result

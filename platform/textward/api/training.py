@@ -1,0 +1,96 @@
+"""`train` and `sweep`."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from textward.base.errors import InputError
+from textward.base.files import claim_output
+from textward.base.progress import SILENT, Progress
+from textward.evaluation.fitting import Fit
+from textward.evaluation.plan import make_plan
+from textward.evaluation.results import Accuracy
+from textward.evaluation.saving import save_fit
+from textward.models.base import Classifier
+from textward.reports.summary import SweepResult
+from textward.spec.loading import SpecSource, load_spec, write_spec
+from textward.spec.schema import Spec, validate
+from textward.tracking.records import study_tags, tracked_rounds
+from textward.tracking.runs import open_run
+from textward_search_spaces import default_space
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    model: Classifier
+    validation: Accuracy
+    step: int  # of the checkpoint that was kept
+    constant: bool  # it predicts one class for the whole validation split
+    run_id: str | None
+
+
+def train(
+    spec: SpecSource,
+    out: str | os.PathLike[str],
+    *,
+    seed: int | None = None,
+    track: bool = True,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> TrainResult:
+    """Train one model from a spec with one defense and no ranges, and write `out/model/`.
+
+    It never reads the test split's figures. `seed` overrides the spec's for training alone, so
+    the splits stay the same.
+    """
+    parsed, folder = load_spec(spec)
+    seed = parsed.seed if seed is None else validate(Spec, {**dict(parsed), "seed": seed}).seed
+    claim_output(Path(out) / "model", force)
+    plan = make_plan(parsed, folder, default_space, progress)
+    study, *others = plan.studies
+    if others or study.template.ranges:
+        extra = f"{len(plan.studies)} combinations" if others else "ranges to search"
+        raise InputError(
+            f"'train' takes one data set, model and defense, but the spec has {extra}. "
+            "Use 'textward sweep', or narrow the spec."
+        )
+    fit = Fit(plan, study, study.template.recipe({}), seed)
+    with open_run(parsed.name, study.template.name, study_tags(plan, study), track) as run:
+        with progress.bar(f"training {study.template.name}", fit.last_step) as advance:
+            for _ in tracked_rounds(fit, run, advance):
+                pass
+        save_fit(fit, Path(out))
+        run.log_files([Path(out) / "spec.yaml"])
+    model, best = fit.finish()
+    return TrainResult(model, best.accuracy, best.step, best.constant, run.id)
+
+
+def sweep(
+    spec: SpecSource,
+    out: str | os.PathLike[str],
+    *,
+    track: bool = True,
+    force: bool = False,
+    progress: Progress = SILENT,
+) -> SweepResult:
+    """Search, train, audit and compare a spec's defenses, and write `out/summary.json`.
+
+    It uses the Ray that the program has joined, or else starts a local one.
+    """
+    parsed, folder = load_spec(spec)
+    claim_output(Path(out) / "summary.json", force)
+    plan = make_plan(parsed, folder, default_space, progress)
+
+    from textward.cluster.session import check_resources  # `train` runs without Ray
+    from textward.tuning.sweep import run_sweep
+
+    check_resources(parsed.resources.cpus, parsed.resources.gpus)
+    datasets = ", ".join(dict.fromkeys(study.dataset for study in plan.studies))
+    tags = {"dataset": datasets, "threat": plan.threat.name}
+    with open_run(parsed.name, f"sweep-{parsed.name}", tags, track) as parent:
+        parent.log(params={**dict(parsed.search), "seed": parsed.seed, "delta": plan.threat.delta})
+        with tempfile.TemporaryDirectory() as scratch:
+            write_spec(parsed.model_dump(exclude_none=True), Path(scratch, "spec.yaml"))
+            parent.log_files([Path(scratch, "spec.yaml")])
+        return run_sweep(plan, Path(out), parent, progress)

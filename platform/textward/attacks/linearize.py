@@ -1,0 +1,59 @@
+"""The `linearize` attack: take the head's tangent at the current text, solve exactly, repeat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textward.verifiers.exact import SolverMethod
+from textward.verifiers.head import rival_margins
+from textward.verifiers.method import (
+    SEARCH_ENDED,
+    STATE_LIMIT,
+    Case,
+    Finding,
+    fooled,
+    texts_and_labels,
+)
+from textward.verifiers.solver import solver_for
+from textward.verifiers.worst_case import solve_linearised
+
+_ROUNDS = 4
+
+
+class Linearize(SolverMethod):
+    """It works on the model's tables, as `exact` does, and so spends no queries."""
+
+    name = "linearize"
+    proves = False
+    batch_size = 64
+
+    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        model, delta = self.setting.conv, self.setting.threat.delta
+        texts, labels = texts_and_labels(cases)
+        solver = solver_for(self.setting.aligner, texts)
+        weights, limit = model.weights(solver.symbols), self.setting.limits.max_states
+        findings = [Finding(reason=SEARCH_ENDED) for _ in cases]
+        rows, pooled = np.arange(len(cases)), weights.pooled(*solver.originals())
+        best = rival_margins(weights.activations(pooled)[-1], labels).min(axis=1)
+        for _ in range(_ROUNDS):
+            solution = solve_linearised(solver, weights, rows, labels[rows], pooled, delta, limit)
+            sizes = solution.values.argmin(axis=1)
+            pooled = weights.pooled(*solution.encode(sizes))
+            margins = rival_margins(weights.activations(pooled)[-1], labels[rows]).min(axis=1)
+            for row in rows[solution.budgets < delta]:
+                findings[row].reason = STATE_LIMIT
+            tried = [  # most edits first, so that the smallest witness stays
+                (rows[place], solution.edits(place, size))
+                for place in np.flatnonzero(margins <= 0).tolist()
+                for size in range(sizes[place], 0, -1)
+                if np.isfinite(solution.values[place, size])
+            ]
+            flips = fooled(model, [(cases[row], edits) for row, edits in tried])
+            for (row, edits), flipped in zip(tried, flips, strict=True):
+                if flipped:
+                    findings[row].witness = edits
+            going = (margins < best) & np.array([findings[row].witness is None for row in rows])
+            rows, pooled, best = rows[going], pooled[going], margins[going]
+            if not len(rows):
+                break
+        return findings

@@ -1,0 +1,226 @@
+"""The commands. Each imports what it needs when it runs, so that --help answers at once."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from textward.base.errors import InputError
+from textward.base.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+SpecFile = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="A saved model's folder, or a runs:/ URI.")]
+Data = Annotated[str, Option(help="A built-in name, a file, or a folder of splits.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
+Split = Annotated[str | None, Option(help="The split to read.  [default: test]")]
+TextColumn = Annotated[str | None, Option(help="The column that holds the texts.")]
+LabelColumn = Annotated[str | None, Option(help="The column that holds the labels.")]
+Force = Annotated[bool, Option("--force", help="Replace a finished result.")]
+NoTrack = Annotated[bool, Option("--no-track", help="Record nothing in MLflow.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"textward {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def textward(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Attack, harden and certify text classifiers against word and character changes."""
+
+
+def _program() -> str:
+    """How to call textward again from this shell."""
+    script = Path(sys.executable).with_name("textward")
+    on_path = shutil.which("textward") == str(script)
+    return "textward" if on_path or not script.exists() else shlex.quote(os.path.relpath(script))
+
+
+def _label_map(pairs: list[str]) -> dict[str, str]:
+    # A lone pair may hold a comma in a label; several pairs in one flag are parted by commas.
+    parts = [it for pair in pairs for it in (pair.split(",") if pair.count("=") > 1 else [pair])]
+    if bad := [part for part in parts if "=" not in part]:
+        raise InputError(f"--label-map {bad[0]!r} has no '='. Write DATA_LABEL=MODEL_LABEL.")
+    return dict(part.split("=", 1) for part in parts)
+
+
+@app.command()
+def sweep(spec: SpecFile, out: OutFolder, force: Force = False, no_track: NoTrack = False) -> None:
+    """Search, train, audit and compare defenses."""
+    from textward.api import training
+    from textward.cli.terminal import TerminalProgress, say, show_table, warn
+    from textward.reports import tables
+    from textward.tracking.ui import ui_command
+
+    result = training.sweep(spec, out, track=not no_track, force=force, progress=TerminalProgress())
+    for winners in result.by_dataset().values():
+        say(tables.sweep_sentence(result, winners))
+        show_table(*tables.leaderboard(result, winners))
+        show_table(*tables.seed_table(result, winners))
+    warn(tables.sweep_warnings(result))
+    say(f"Report: {out / 'report.html'}")
+    if not no_track:
+        say(f"Compare the runs in MLflow: {ui_command(_program())}")
+
+
+@app.command()
+def train(
+    spec: SpecFile,
+    out: OutFolder,
+    seed: Annotated[int | None, Option(help="Train with this seed, on the same splits.")] = None,
+    force: Force = False,
+    no_track: NoTrack = False,
+) -> None:
+    """Train one model from a spec with one defense and no ranges."""
+    from textward.api import training
+    from textward.cli.terminal import TerminalProgress, say, warn
+    from textward.reports.text import percent
+
+    bars = TerminalProgress()
+    result = training.train(spec, out, seed=seed, track=not no_track, force=force, progress=bars)
+    scores = result.validation
+    say(
+        f"Kept step {result.step:,}. On validation: {percent(scores.clean)}% clean, "
+        f"{percent(scores.lower)}% proven, {percent(scores.upper)}% attacked."
+    )
+    warn(["The model predicts one class for every text. Train it longer."] * result.constant)
+    say(f"Model: {out / 'model'}")
+
+
+@app.command()
+def audit(
+    model: Model,
+    data: Data,
+    delta: Annotated[int, Option(help="The most edits for each text.")],
+    out: OutFolder,
+    threat: Annotated[str | None, Option(help="A built-in table, or a TSV or JSON file.")] = None,
+    insert: Annotated[str, Option(metavar="ALPHABET", help="Allow inserting these.")] = "",
+    delete: Annotated[bool, Option("--delete", help="Allow deleting characters.")] = False,
+    swap: Annotated[bool, Option("--swap", help="Allow swapping adjacent characters.")] = False,
+    match_case: Annotated[
+        bool, Option("--match-case", help="Do not apply lower-case entries to capitals.")
+    ] = False,
+    method: Annotated[
+        list[str] | None, Option(help="Run this on every text; repeatable.  [default: the cascade]")
+    ] = None,
+    split: Split = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    label_map: Annotated[
+        list[str] | None, Option(metavar="DATA=MODEL", help="Rename a label; repeatable.")
+    ] = None,
+    limit: Annotated[int | None, Option(help="Audit a seeded sample of this size.")] = None,
+    max_queries: Annotated[
+        int | None, Option(help="Forward passes for each text.  [default: 5000]")
+    ] = None,
+    max_states: Annotated[
+        int | None, Option(help="Numbers that a verifier may hold for a text.  [default: 20000000]")
+    ] = None,
+    max_candidates: Annotated[
+        int | None, Option(help="Steps of `incremental` for a text.  [default: 100000000]")
+    ] = None,
+    workers: Annotated[int, Option(help="Above 1, share the work among Ray actors.")] = 1,
+    seed: Annotated[int, Option(help="Fixes the sample.")] = 0,
+    force: Force = False,
+    no_track: NoTrack = False,
+) -> None:
+    """Give each text a verdict: misclassified, broken, certified or unknown."""
+    from textward.api import auditing
+    from textward.cli.terminal import TerminalProgress, say, show_table, warn
+    from textward.data.loading import load_data
+    from textward.reports import tables
+    from textward.threats.threat import Threat
+
+    result = auditing.audit(
+        model,
+        load_data(data, split, text_column=text_column, label_column=label_column),
+        Threat(threat, delta, match_case=match_case, insert=insert, delete=delete, swap=swap),
+        out=out,
+        methods=method or (),
+        label_map=_label_map(label_map or []),
+        limit=limit,
+        max_queries=max_queries,
+        max_states=max_states,
+        max_candidates=max_candidates,
+        workers=workers,
+        seed=seed,
+        track=not no_track,
+        force=force,
+        progress=TerminalProgress(),
+    )
+    say(tables.audit_sentence(result))
+    show_table(*tables.accuracy_table(result))
+    show_table(*tables.method_table(result))
+    warn(result.warnings)
+    say(f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def predict(
+    model: Model,
+    data: Data,
+    out: OutFile,
+    split: Split = None,
+    text_column: TextColumn = None,
+    force: Force = False,
+) -> None:
+    """Write each row's prediction and logits as JSON Lines."""
+    from textward.api.models import load_model, write_predictions
+    from textward.cli.terminal import TerminalProgress, say
+    from textward.data.loading import load_data
+
+    rows = load_data(data, split, text_column=text_column, labelled=False)
+    write_predictions(load_model(model), rows, out, force, TerminalProgress())
+    say(f"Wrote {len(rows):,} predictions to {out}")
+
+
+@app.command()
+def counter_fit(
+    vectors: Annotated[str, Argument(metavar="VECTORS", help="A built-in name or a GloVe file.")],
+    out: OutFile,
+    synonyms: Annotated[Path | None, Option(help="A table file.  [default: PPDB]")] = None,
+    antonyms: Annotated[Path | None, Option(help="A table file.  [default: PPDB, WordNet]")] = None,
+    force: Force = False,
+) -> None:
+    """Pull synonyms' vectors together and push antonyms' apart."""
+    from textward.api.vectors import counter_fit
+    from textward.cli.terminal import TerminalProgress, say
+
+    bars = TerminalProgress()
+    counter_fit(vectors, out, synonyms=synonyms, antonyms=antonyms, force=force, progress=bars)
+    say(f"Wrote {out}")
+
+
+@app.command()
+def ui(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="The port to listen on.")] = 5000,
+) -> None:
+    """Serve the MLflow UI on the store in use."""
+    from textward.tracking.ui import check_can_serve, serve, server_url
+
+    if url := server_url():
+        typer.echo(f"The tracking server has its own UI: {url}")
+        return
+    check_can_serve(host, port)
+    typer.echo(f"MLflow starts at http://{host}:{port} (Ctrl-C stops it)")
+    serve(host, port)

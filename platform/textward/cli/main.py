@@ -1,0 +1,28 @@
+"""The entry point: runs a command, and turns errors into a line and an exit status."""
+
+import os
+import signal
+import sys
+
+from textward.base.errors import InputError, TextwardError
+from textward.cli.commands import app
+
+BAD_INPUT, RUN_FAILED = 2, 3
+
+
+def main() -> None:
+    # A scheduler's SIGTERM unwinds as Ctrl-C does: runs are closed and Ray is shut down.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="textward")
+    except Exception as error:
+        if os.environ.get("TEXTWARD_DEBUG"):
+            raise
+        from textward.cli.terminal import say
+
+        if isinstance(error, TextwardError):
+            say(f"Error: {error}", stderr=True)
+        else:
+            say(f"Error: {type(error).__name__}: {error}", stderr=True)
+            say("Set TEXTWARD_DEBUG=1 for the traceback.", stderr=True)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else RUN_FAILED)

@@ -1,0 +1,89 @@
+"""Bars on stderr and tables on stdout. Users' text is never read as markup."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+from textward.base.progress import Advance, Progress
+from textward.reports.text import visible
+
+_FIRST_LOG_SECONDS = 5
+_LOG_SECONDS = 60
+
+
+def _console(stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 160
+    return console
+
+
+def say(message: object, stderr: bool = False) -> None:
+    _console(stderr).print(visible(message), soft_wrap=True)
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        say(f"Warning: {message}", stderr=True)
+
+
+def show_table(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for name in header:
+        table.add_column(visible(name), overflow="fold")
+    for row in rows:
+        table.add_row(*map(visible, row))
+    if rows:
+        _console().print(table)
+
+
+class TerminalProgress(Progress):
+    """Live bars on a terminal; in a log, a line now and then."""
+
+    def __init__(self) -> None:
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("left"),
+            progress.TimeRemainingColumn(),
+            console=_console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=600,
+        )
+
+    def note(self, message: str) -> None:
+        say(message, stderr=True)
+
+    @contextmanager
+    def bar(self, description: str, total: float) -> Iterator[Advance]:
+        if not self._bars.console.is_terminal:
+            yield self._logger(description, total)
+            return
+        with ExitStack() as stack:
+            if not self._bars.tasks:
+                stack.enter_context(self._bars)
+            task = self._bars.add_task(visible(description), total=total)
+            stack.callback(self._bars.remove_task, task)
+            yield lambda amount: self._bars.advance(task, amount)
+
+    def _logger(self, description: str, total: float) -> Advance:
+        began, done, due = time.monotonic(), 0.0, float(_FIRST_LOG_SECONDS)
+
+        def advance(amount: float) -> None:
+            nonlocal done, due
+            done += amount
+            elapsed = time.monotonic() - began
+            if elapsed >= due and 0 < done < total:
+                due = elapsed + _LOG_SECONDS
+                left = timedelta(seconds=min(round(elapsed * (total - done) / done), 10**12))
+                self.note(f"{description}: {done / total:.0%}, about {left} left")
+
+        return advance

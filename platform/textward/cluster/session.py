@@ -1,0 +1,60 @@
+"""A Ray to run on: the one that the program has joined, or a local one for the occasion."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import ray
+import torch
+from ray._private.node import Node
+from ray._private.utils import get_num_cpus
+
+from textward.base.errors import InputError
+
+
+@contextmanager
+def _without_api_server() -> Iterator[None]:
+    """Ray's API server asks three clouds' metadata addresses at start, and has no switch for it."""
+    original = Node.start_api_server
+    Node.start_api_server = lambda *args, **kwargs: None  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        Node.start_api_server = original  # type: ignore[method-assign]
+
+
+@contextmanager
+def ray_session() -> Iterator[None]:
+    if ray.is_initialized():
+        yield
+        return
+    with _without_api_server():
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def node_sizes() -> list[tuple[float, float]]:
+    """The CPUs and GPUs of each node; before Ray starts, those of this machine."""
+    if not ray.is_initialized():
+        return [(get_num_cpus(), torch.cuda.device_count())]
+    alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
+
+
+def check_resources(cpus: float, gpus: float) -> None:
+    """Ray would wait for ever for a trial that fits no node."""
+    sizes = node_sizes()
+    if not any(cpus <= has_cpus and gpus <= has_gpus for has_cpus, has_gpus in sizes):
+        most_cpus, most_gpus = max(sizes)
+        raise InputError(
+            f"resources: a trial asks for {cpus:g} CPUs and {gpus:g} GPUs, but the largest node "
+            f"has {most_cpus:g} CPUs and {most_gpus:g} GPUs. Ask for less."
+        )

@@ -1,0 +1,90 @@
+"""Texts with their labels."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from textward.base.arrays import Ints
+from textward.base.errors import InputError
+from textward.base.files import fingerprint
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """`labels` holds each row's label name, and is None for texts without labels."""
+
+    name: str
+    split: str | None
+    texts: tuple[str, ...]
+    labels: tuple[str, ...] | None
+    label_names: tuple[str, ...]
+    indices: tuple[int, ...]  # each row's position in its file
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name}, split={self.split}, rows={len(self)})"
+
+    @classmethod
+    def of(cls, texts: Iterable[str], labels: Iterable[object], name: str = "data") -> Self:
+        """A data set from lists in memory."""
+        rows, names = tuple(texts), tuple(map(str, labels))
+        if not rows or len(rows) != len(names) or not all(isinstance(row, str) for row in rows):
+            raise InputError("Give at least one text, each as a string, and one label for each.")
+        return cls(name, None, rows, names, order_labels(names), tuple(range(len(rows))))
+
+    def take(self, rows: Sequence[int], split: str | None = None) -> Self:
+        return replace(
+            self,
+            split=split or self.split,
+            texts=tuple(self.texts[row] for row in rows),
+            labels=self.labels and tuple(self.labels[row] for row in rows),
+            indices=tuple(self.indices[row] for row in rows),
+        )
+
+    def sample(self, limit: int | None, seed: int) -> Self:
+        """A seeded sample, in the original order."""
+        if limit is None or limit >= len(self):
+            return self
+        return self.take(sorted(np.random.default_rng(seed).permutation(len(self))[:limit]))
+
+    def required_labels(self) -> tuple[str, ...]:
+        if self.labels is None:
+            raise InputError(f"{self.name} has no labels. Name their column with --label-column.")
+        return self.labels
+
+    def label_counts(self) -> dict[str, int]:
+        counts = Counter(self.labels or ())
+        return {name: counts[name] for name in self.label_names if counts[name]}
+
+    def label_ids(self, names: Sequence[str], label_map: Mapping[str, str] | None = None) -> Ints:
+        """Each row's index among a model's label names, matched without regard to case."""
+        labels, ids = self.required_labels(), {}
+        for label in dict.fromkeys(labels):
+            wanted = (label_map or {}).get(label, label)
+            matches = [name for name in names if name == wanted] or [
+                name for name in names if name.casefold() == wanted.casefold()
+            ]
+            if len(matches) != 1:
+                raise InputError(
+                    f"{self.name} has the label {wanted!r}, which the model lacks: it knows "
+                    f"{', '.join(map(repr, names))}. Rename the label, or map it with "
+                    "--label-map DATA_LABEL=MODEL_LABEL."
+                )
+            ids[label] = names.index(matches[0])
+        return np.array([ids[label] for label in labels], np.int64)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.texts, self.labels)
+
+
+def order_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct names: numbers by value, words by the alphabet."""
+    names = set(labels)
+    if all(name.removeprefix("-").isdecimal() for name in names):
+        return tuple(sorted(names, key=lambda name: (int(name), name)))
+    return tuple(sorted(names))

@@ -1,0 +1,82 @@
+"""The three splits that training needs, made where the data lacks them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from textward.base.errors import InputError
+from textward.data.dataset import Dataset
+from textward.data.loading import DataSource
+from textward.spec.schema import DataSpec
+
+HELD_OUT_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Dataset
+    validation: Dataset
+    test: Dataset
+    made: bool  # some split was taken out of the training rows
+
+    @property
+    def name(self) -> str:
+        return self.train.name
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        return self.train.label_names
+
+
+def hold_out(data: Dataset, names: list[str], seed: int) -> list[Dataset]:
+    """The rest of `data`, then a stratified split for each name. Equal texts stay together."""
+    labels = data.required_labels()
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, text in enumerate(data.texts):
+        rows_of[text].append(row)
+    groups = list(rows_of.values())
+    parts: list[list[int]] = [[] for _ in range(len(names) + 1)]
+    order = np.random.default_rng(seed).permutation(len(groups)).tolist()
+    for label, count in data.label_counts().items():
+        mine = [groups[at] for at in order if labels[groups[at][0]] == label]
+        if len(mine) <= len(names):
+            raise InputError(
+                f"{data.name} has {len(mine)} distinct texts labelled {label!r}: too few to "
+                f"share with {' and '.join(names)}. Add rows, or supply the splits in a folder."
+            )
+        for place, part in enumerate(parts[1:]):
+            goal = len(part) + max(1, round(HELD_OUT_SHARE * count))
+            while len(part) < goal and len(mine) > len(names) - place:
+                part += mine.pop()
+        parts[0] += [row for group in mine for row in group]
+    return [data.take(sorted(p), name) for p, name in zip(parts, ["train", *names], strict=True)]
+
+
+def load_splits(spec: DataSpec, seed: int) -> Splits:
+    source = DataSource(spec.source, spec.text_column, spec.label_column)
+    lone = not source.splits and spec.train_split == "train"
+    train = source.read(None if lone else spec.train_split)
+    if len(train.label_counts()) < 2:
+        raise InputError(
+            f"Every training row of {train.name} has the label {train.required_labels()[0]!r}. "
+            "Add rows of a second class, or check the label column."
+        )
+    named = {"validation": spec.validation_split, "test": spec.test_split}
+    if len({spec.train_split, *named.values()}) < 3:
+        raise InputError("data: the training, validation and test splits must differ. Rename one.")
+    # A split under its default name may be absent; one that the spec names may not.
+    missing = [role for role, name in named.items() if name == role and name not in source.splits]
+    held = {role: source.read(name) for role, name in named.items() if role not in missing}
+    if missing:
+        train, *made = hold_out(train, missing, seed)
+        held |= zip(missing, made, strict=True)
+    for part in held.values():
+        if lacking := {label.casefold() for label in part.label_counts()} - {
+            label.casefold() for label in train.label_counts()
+        }:
+            raise InputError(
+                f"The {part.split} split of {part.name} has the label {min(lacking)!r}, which "
+                "no training row has. Add training rows for it, or fix the label."
+            )
+    return Splits(train, held["validation"], held["test"], bool(missing))

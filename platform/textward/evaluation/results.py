@@ -1,0 +1,106 @@
+"""What an audit found, and its stored form."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from textward.base.files import write_json, write_json_lines
+
+FORMAT = 1
+
+Verdict = Literal["misclassified", "broken", "certified", "unknown"]
+
+
+@dataclass(frozen=True)
+class Example:
+    index: int
+    text: str
+    label: str
+    prediction: str | None  # None where the scores are not finite
+    verdict: Verdict
+    method: str | None
+    witness: str | None
+    witness_prediction: str | None
+    edits: int | None
+    changes: list[tuple[int, int, str]] | None  # (start, end, replacement) in the original
+    safe_up_to: int | None  # None when misclassified
+    reason: str | None  # why it is unknown
+    space_size: int
+    queries: int
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The true robust accuracy lies between `lower` and `upper`."""
+
+    clean: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """`accuracy` is by budget: the share proved for a verifier, the share unbroken for an attack.
+
+    With the scope "undecided" the method saw only what earlier ones left, and `accuracy` includes
+    their evidence. A method that was skipped has no accuracy.
+    """
+
+    role: Literal["verifier", "attack"]
+    scope: Literal["all", "undecided"]
+    accuracy: dict[str, float]
+    examples: int = 0
+    certified: int = 0
+    broken: int = 0
+    seconds: float = 0.0
+    queries: int = 0
+    skipped: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult:
+    delta: int
+    accuracy: Accuracy
+    intervals: dict[str, tuple[float, float]]
+    by_delta: dict[str, Accuracy]
+    macro_f1: dict[str, float]
+    verdicts: dict[str, int]
+    trivial_certificates: int  # those whose space holds the original alone
+    truncated: int
+    space_size: dict[str, int]
+    constant: bool  # one prediction for texts of several labels
+    warnings: list[str]
+    methods: dict[str, MethodResult]
+    setup_seconds: float
+    data: dict[str, Any]
+    threat: dict[str, Any]
+    limits: dict[str, Any]
+    fingerprints: dict[str, Any]
+    rows: list[Example]
+
+    @property
+    def examples(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"AuditResult({self.examples} examples, delta={self.delta}, {self.accuracy})"
+
+    def summary(self) -> dict[str, Any]:
+        """The content of result.json."""
+        fields = {name: value for name, value in vars(self).items() if name != "rows"}
+        return {
+            "format": FORMAT,
+            "examples": self.examples,
+            **fields,
+            "accuracy": asdict(self.accuracy),
+            "by_delta": {delta: asdict(point) for delta, point in self.by_delta.items()},
+            "methods": {name: asdict(method) for name, method in self.methods.items()},
+        }
+
+
+def write_result(result: AuditResult, folder: Path) -> None:
+    """result.json comes last: where it stands, the examples beside it are its own."""
+    (folder / "result.json").unlink(missing_ok=True)
+    write_json_lines(folder / "examples.jsonl", map(vars, result.rows))
+    write_json(folder / "result.json", result.summary())

@@ -1,0 +1,88 @@
+"""What a sweep found, and its stored form."""
+
+import statistics
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from textward.evaluation.results import Accuracy, AuditResult
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A winner, trained with one of the spec's `seeds`. Folders are relative to the summary."""
+
+    seed: int
+    model: str
+    audit: str
+    run_id: str | None
+    test: Accuracy
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The best trial of one defense, for one model, on one data set."""
+
+    kind: str
+    name: str
+    dataset: str
+    architecture: str
+    params: dict[str, Any]
+    searched: list[str]
+    model: str
+    audit: str
+    spec: str
+    run_id: str | None
+    trials: int
+    validation: Accuracy
+    best: bool  # the best on its data set, by validation
+    pareto: list[dict[str, Any]]  # with several objectives: the trials that none dominates
+    seeds: list[Repeat]
+    result: AuditResult
+
+    def spread(self) -> dict[str, dict[str, float]]:
+        """The mean and the sample standard deviation of each test figure over the seeds."""
+        if len(self.seeds) < 2:
+            return {}
+        tests = [asdict(repeat.test) for repeat in self.seeds]
+        columns = {figure: [test[figure] for test in tests] for figure in tests[0]}
+        return {
+            figure: {"mean": statistics.fmean(values), "std": statistics.stdev(values)}
+            for figure, values in columns.items()
+        }
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            **{name: value for name, value in vars(self).items() if name != "result"},
+            "validation": asdict(self.validation),
+            "test": asdict(self.result.accuracy),
+            "seeds": [asdict(repeat) for repeat in self.seeds],
+            "spread": self.spread(),
+            "warnings": self.result.warnings,
+        }
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    name: str
+    threat: str
+    delta: int
+    objectives: list[str]
+    ranked_by: str  # "clean", "lower" or "upper", on validation
+    run_id: str | None
+    defenses: list[Winner]
+    failures: list[dict[str, Any]]
+    notes: list[str]
+
+    def by_dataset(self) -> dict[str, list[Winner]]:
+        """Figures on different data are never ranked together."""
+        names = dict.fromkeys(winner.dataset for winner in self.defenses)
+        return {name: [it for it in self.defenses if it.dataset == name] for name in names}
+
+    def title(self, winner: Winner) -> str:
+        several = len({other.architecture for other in self.defenses}) > 1
+        return f"{winner.name} ({winner.architecture})" if several else winner.name
+
+    def summary(self) -> dict[str, Any]:
+        return {"format": FORMAT, **vars(self), "defenses": [it.summary() for it in self.defenses]}

@@ -1,0 +1,19 @@
+"""Figures and users' text, made fit to show."""
+
+import regex
+
+# Controls, line separators, lone surrogates and the marks that reverse the writing direction.
+_UNSEEN = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def visible(text: object) -> str:
+    """Spell out the characters that would act on a terminal or vanish in a page."""
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def interval(ends: tuple[float, float]) -> str:
+    return "–".join(map(percent, ends))

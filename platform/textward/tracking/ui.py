@@ -1,0 +1,56 @@
+"""The MLflow UI on the store in use."""
+
+import os
+import shlex
+import socket
+import sys
+from typing import NoReturn
+
+from textward.base.environment import home_folder
+from textward.base.errors import InputError
+from textward.tracking.store import sqlite_file, tracking_uri, without_secrets
+
+
+def server_url() -> str | None:
+    """The tracking server's own address, where it is one: it serves its UI already."""
+    uri = tracking_uri()
+    return without_secrets(uri) if uri.startswith(("http://", "https://")) else None
+
+
+def ui_command(program: str) -> str:
+    """What to type, in this folder, to see the store in use."""
+    if url := server_url():
+        return f"open {url}"
+    named = os.environ.get("MLFLOW_TRACKING_URI")
+    if named and sqlite_file(named):
+        return f"MLFLOW_TRACKING_URI={shlex.quote(tracking_uri())} {program} ui"
+    if not named and os.environ.get("TEXTWARD_HOME"):
+        return f"TEXTWARD_HOME={shlex.quote(str(home_folder()))} {program} ui"
+    return f"{program} ui"
+
+
+def check_can_serve(host: str, port: int) -> None:
+    file = sqlite_file(tracking_uri())
+    if file and not file.exists():
+        raise InputError(
+            f"There is no tracking store at {file}. Run a sweep, or set TEXTWARD_HOME."
+        )
+    try:
+        socket.create_server((host, port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port} ({error}). Choose another --port."
+        ) from None
+
+
+def serve(host: str, port: int) -> NoReturn:
+    """Become the MLflow server, so that signals reach it and nothing is left behind."""
+    # The URI may hold a password, so it stays off the command line.
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    options = ["--host", host, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
+    options += ["--default-artifact-root", (home_folder() / "artifacts").as_uri()]
+    command = [sys.executable, "-m", "mlflow", "server", *options]
+    os.execve(sys.executable, command, {**os.environ, **settings})

@@ -1,0 +1,154 @@
+"""The `enumerate` method: ask the model about every member. It serves any model and threat."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from textward.base.errors import SoundnessError
+from textward.base.progress import Progress
+from textward.models.base import NO_PREDICTION, predictions
+from textward.threats.space import Space
+from textward.threats.threat import Threat
+from textward.verifiers.executor import Executor
+from textward.verifiers.method import OUT_OF_QUERIES, Case, Finding, Method, Setting
+
+NOT_FINITE = "the model gave a score that is not finite"
+
+# A text's ranges start small, since most witnesses come early, and double up to a whole job.
+_FIRST_RANGE = 64
+_JOB = 8192
+_JOB_CHARACTERS = 2_000_000
+
+
+class Range(NamedTuple):
+    text: str
+    label: int
+    start: int
+    stop: int
+
+
+class Scan(NamedTuple):
+    scored: int
+    witness: int | None  # the lowest rank with another label
+    not_finite: int | None  # the lowest rank with no label at all
+
+
+@lru_cache(maxsize=16)
+def _space(threat: Threat, text: str) -> Space:
+    return threat.space(text)
+
+
+def scan(setting: Setting, ranges: Sequence[Range]) -> list[Scan]:
+    """Score several ranges in one batch."""
+    members = [list(_space(setting.threat, r.text).members(r.start, r.stop)) for r in ranges]
+    winners = predictions(setting.model.scores([text for texts in members for text in texts]))
+    parts = np.split(winners, np.cumsum([len(texts) for texts in members])[:-1])
+    scans = []
+    for (_, label, start, _), part in zip(ranges, parts, strict=True):
+        failed = part == NO_PREDICTION
+        firsts = (
+            start + int(at.argmax()) if at.any() else None
+            for at in (~failed & (part != label), failed)
+        )
+        scans.append(Scan(len(part), *firsts))
+    return scans
+
+
+@dataclass
+class Ledger:
+    """Which ranks of one text's space have been handed out, and which have come back."""
+
+    case: Case
+    first: int
+    stop: int  # falls to just past the lowest witness so far
+    issued: int
+    finished_up_to: int  # every rank below it has been scored
+    ahead: dict[int, int] = field(default_factory=dict)  # finished ranges past a gap
+    witness: int | None = None
+    not_finite: int | None = None
+
+    def issue(self, room: int) -> Range:
+        size = min(max(_FIRST_RANGE, self.issued - self.first), room, self.stop - self.issued)
+        self.issued += size
+        return Range(self.case.text, self.case.label, self.issued - size, self.issued)
+
+    def record(self, done: Range, outcome: Scan) -> None:
+        if outcome.scored != done.stop - done.start:
+            raise SoundnessError(
+                f"The ranks {done.start} to {done.stop} gave {outcome.scored} texts."
+            )
+        self.ahead[done.start] = done.stop
+        while self.finished_up_to in self.ahead:
+            self.finished_up_to = self.ahead.pop(self.finished_up_to)
+        if outcome.witness is not None and outcome.witness < self.stop:
+            self.witness, self.stop = outcome.witness, outcome.witness + 1
+        if outcome.not_finite is not None:
+            self.not_finite = min(outcome.not_finite, self.not_finite or outcome.not_finite)
+
+    @property
+    def remaining(self) -> int:
+        return max(self.stop - self.finished_up_to, 0)
+
+    def finding(self, space: Space) -> Finding:
+        limits = (self.finished_up_to, self.witness, self.not_finite)
+        clean = min(rank for rank in limits if rank is not None)
+        safe = self.case.safe_up_to
+        while safe < space.delta and space.count(safe + 1) <= clean:
+            safe += 1
+        return Finding(
+            safe_up_to=safe,
+            witness=None if self.witness is None else space.edits_at(self.witness),
+            queries=self.stop - self.first,
+            reason=OUT_OF_QUERIES if self.not_finite is None else NOT_FINITE,
+        )
+
+
+class Enumeration(Method):
+    """Reports the witness of lowest rank, and counts queries up to it, whatever the workers."""
+
+    name = "enumerate"
+    proves = True
+
+    def _ledger(self, case: Case) -> Ledger:
+        space = self.setting.threat.space(case.text)
+        first = space.count(case.safe_up_to)
+        return Ledger(case, first, min(space.count(), first + case.queries), first, first)
+
+    def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
+        ledgers = [self._ledger(case) for case in cases]
+        waiting, pending = deque(ledgers), 0
+        with progress.bar(self.name, sum(ledger.remaining for ledger in ledgers)) as advance:
+            while True:
+                while pending < executor.capacity and (job := _next_job(waiting)):
+                    executor.submit(scan, [part for _, part in job], job)
+                    pending += 1
+                if not pending:
+                    break
+                job, scans = executor.collect()
+                pending -= 1
+                for (ledger, part), outcome in zip(job, scans, strict=True):
+                    before = ledger.remaining
+                    ledger.record(part, outcome)
+                    advance(before - ledger.remaining)
+        return [ledger.finding(self.setting.threat.space(ledger.case.text)) for ledger in ledgers]
+
+
+def _next_job(waiting: deque[Ledger]) -> list[tuple[Ledger, Range]]:
+    """One range from each text in turn, until the job is full. A lone text feeds every worker."""
+    job: list[tuple[Ledger, Range]] = []
+    room = 1.0
+    for _ in range(len(waiting)):
+        if room <= 0:
+            break
+        ledger = waiting.popleft()
+        if ledger.issued < ledger.stop:
+            most = max(1, min(_JOB, _JOB_CHARACTERS // (len(ledger.case.text) + 1)))
+            part = ledger.issue(most)
+            job.append((ledger, part))
+            room -= (part.stop - part.start) / most
+            waiting.append(ledger)
+    return job

@@ -1,0 +1,79 @@
+"""The `exact` method: the true worst case of a conv model without hidden layers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textward.base.arrays import Floats
+from textward.verifiers.edit_graph import needs_arcs
+from textward.verifiers.head import rounding_tolerance
+from textward.verifiers.method import (
+    STATE_LIMIT,
+    TOO_CLOSE,
+    Case,
+    ConvMethod,
+    Edits,
+    Finding,
+    fooled,
+    texts_and_labels,
+)
+from textward.verifiers.solver import solver_for
+from textward.verifiers.worst_case import solve_rivals
+
+MOVES_A_BOUNDARY = "an edit can move a word boundary"
+
+
+class SolverMethod(ConvMethod):
+    """A method built on the exact recursions, which also take edits that change the length."""
+
+    def threat_obstacle(self) -> str | None:
+        return needs_arcs(self.setting.conv.settings.level, self.setting.threat)
+
+
+class ExactWorstCase(SolverMethod):
+    name = "exact"
+    proves = True
+
+    def model_obstacle(self) -> str | None:
+        if obstacle := super().model_obstacle():
+            return obstacle
+        if self.setting.conv.settings.hidden:
+            return "the model has hidden layers (linear and incremental handle those)"
+        return None
+
+    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        model, delta = self.setting.conv, self.setting.threat.delta
+        texts, labels = texts_and_labels(cases)
+        solver = solver_for(self.setting.aligner, texts)
+        weights, rows = model.weights(solver.symbols), np.arange(len(cases))
+        limit = self.setting.limits.max_states
+        rivalries = list(solve_rivals(solver, weights, rows, labels, delta, limit))
+        margins: Floats = np.stack([rivalry.margins for rivalry in rivalries])  # [rival, text, k]
+        budgets = np.min([rivalry.solution.budgets for rivalry in rivalries], axis=0)
+
+        tolerance = rounding_tolerance(model, delta)
+        doubtful = ~(margins > tolerance)
+        open_at = doubtful.any(axis=0)
+        safe = np.minimum(np.where(open_at.any(axis=1), open_at.argmax(axis=1) - 1, delta), budgets)
+        safe = np.where(solver.complete, np.maximum(safe, 0), 0)
+        findings = [Finding(radius, reason=TOO_CLOSE) for radius in safe.tolist()]
+        for row in np.flatnonzero(budgets < delta):
+            findings[row].reason = STATE_LIMIT
+        for row in np.flatnonzero(~solver.complete):
+            findings[row].reason = MOVES_A_BOUNDARY
+
+        # Fewest edits first. A margin inside the tolerance is settled by the forward pass.
+        trials: list[tuple[int, Edits]] = []
+        reached = (doubtful & np.isfinite(margins)).transpose(1, 2, 0)[:, 1:]
+        for row, k, rival in np.argwhere(reached).tolist():
+            if findings[row].witness is None:
+                edits = rivalries[rival].solution.edits(row, k + 1)
+                if margins[rival, row, k + 1] < -tolerance:
+                    findings[row].witness = edits
+                else:
+                    trials.append((row, edits))
+        flips = fooled(model, [(cases[row], edits) for row, edits in trials])
+        for (row, edits), flipped in zip(trials[::-1], flips[::-1], strict=True):
+            if flipped:
+                findings[row].witness = edits
+        return findings

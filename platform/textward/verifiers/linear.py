@@ -1,0 +1,74 @@
+"""The `linear` method: relax the head linearly, and minimise that exactly."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from textward.verifiers import viterbi
+from textward.verifiers.head import rounding_tolerance
+from textward.verifiers.lattice import Lattice
+from textward.verifiers.method import (
+    NOT_ONE_FOR_ONE,
+    STATE_LIMIT,
+    TOO_LOOSE,
+    Case,
+    ConvMethod,
+    Finding,
+)
+from textward.verifiers.relaxation import Neighbourhood, margin_planes, neighbourhood
+
+
+class RelaxedMethod(ConvMethod):
+    """A verifier that works on one text's neighbourhood at a time."""
+
+    proves = True
+    batch_size = 32
+
+    @abstractmethod
+    def decide(
+        self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float
+    ) -> Finding: ...
+
+    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        model, delta = self.setting.conv, self.setting.threat.delta
+        lattice = self.setting.aligner.lattice([case.text for case in cases])
+        weights, tolerance = model.weights(lattice.symbols), rounding_tolerance(model, delta)
+        findings = []
+        for row, case in enumerate(cases):
+            if not lattice.complete[row]:
+                findings.append(Finding(reason=NOT_ONE_FOR_ONE))
+                continue
+            near = neighbourhood(weights, lattice, row, delta, self.setting.limits.max_states)
+            finding = (
+                Finding() if near is None else self.decide(case, lattice, row, near, tolerance)
+            )
+            finding.reason = finding.reason or STATE_LIMIT
+            findings.append(finding)
+        return findings
+
+
+class LinearBound(RelaxedMethod):
+    name = "linear"
+
+    def _clears(
+        self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, budget: int, goal: float
+    ) -> bool:
+        slopes, shifts = margin_planes(near, case.label, budget)
+        # The bound on sums of gains is nearly free, and spares most rivals the exact pass.
+        rough = near.clean @ slopes + shifts + near.least(near.project(slopes, budget), budget)
+        doubtful = np.flatnonzero(~(rough > goal))
+        matrix, bias = near.weights.layers[0]
+        rows, directions = np.full(len(doubtful), row), (matrix @ slopes[:, doubtful]).T
+        limit = self.setting.limits.max_states
+        minima = viterbi.minimise(near.weights, lattice, rows, directions, budget, limit)
+        margins = minima.values.min(axis=1) + (bias @ slopes + shifts)[doubtful]
+        return bool((minima.budgets == budget).all() and (margins > goal).all())
+
+    def decide(
+        self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float
+    ) -> Finding:
+        for budget in range(near.budget, case.safe_up_to, -1):
+            if self._clears(case, lattice, row, near, budget, tolerance):
+                return Finding(budget, reason=TOO_LOOSE if budget < near.budget else "")
+        return Finding(reason=TOO_LOOSE)

@@ -1,0 +1,7 @@
+"""Normal training: the learning rate."""
+
+from textward.spec.ranges import Range
+
+
+def space(delta: int) -> dict[str, Range]:
+    return {"learning_rate": Range("loguniform", (1e-3, 8e-3))}
