@@ -1,0 +1,141 @@
+"""Small models, specs and random cases for the tests."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from hypothesis import strategies as st
+
+from textward import Dataset, Threat
+from textward.evaluation.audit import run_audit
+from textward.models.conv import ConvModel, ConvSettings
+from textward.spec.schema import AuditSpec
+from textward.verifiers.method import Setting
+
+LABELS = ("negative", "positive")
+TOY_SCORES = {"good": 2.0, "fine": 1.0, "okay": -1.0, "bad": -2.0}
+
+
+def small_spec(**changes):
+    return {
+        "data": "sample",
+        "model": {"kind": "conv", "channels": 16, "embedding": 8},
+        "threat": {"table": "keyboard_one", "delta": 2},
+        "training": {"steps": 20, "evaluations": 2},
+        "defenses": [{"kind": "none", "keep": "last"}],
+    } | changes
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def set_weights(model, **tensors):
+    state = {name.replace("__", "."): torch.tensor(it) for name, it in tensors.items()}
+    model.load_state_dict(state)
+    return model
+
+
+def toy_model(scores=TOY_SCORES):
+    """A word model that adds up its words' scores, and says positive above 0."""
+    settings = ConvSettings(level="word", channels=2, width=1, embedding=1)
+    return set_weights(
+        ConvModel(settings, LABELS, list(scores), 1),
+        embedding=[[0.0], [0.0], *([score] for score in scores.values())],
+        kernel=[[[1.0, -1.0]]],
+        bias=[0.0, 0.0],
+        layers__0__weight=[[0.0, 0.0], [1.0, -1.0]],
+        layers__0__bias=[0.0, 0.0],
+    )
+
+
+def random_model(symbols, seed, classes=2, whole_numbers=False, **settings):
+    """With `whole_numbers`, margins are often exactly zero."""
+    model = ConvModel(ConvSettings(embedding=3, **settings), "ABCD"[:classes], symbols, 3)
+    rng = np.random.default_rng(seed)
+    for tensor in model.parameters():
+        shape = tuple(tensor.shape)
+        values = rng.integers(-1, 2, shape) if whole_numbers else rng.normal(size=shape)
+        tensor.data = torch.tensor(values, dtype=torch.float32)
+    return model
+
+
+def audit_with(model, data, threat, *methods, executor=None, **limits):
+    limits = AuditSpec(methods=list(methods), **{"max_queries": 10**6, **limits})
+    return run_audit(Setting(model, threat, limits), data, executor=executor)
+
+
+@dataclass
+class World:
+    model: ConvModel
+    threat: Threat
+    texts: list
+
+    @property
+    def data(self):
+        """Labelled as the model sees it, so that no text ends as misclassified."""
+        return Dataset.of(self.texts, self.model.predict(self.texts))
+
+    def audit(self, *methods, **options):
+        return audit_with(self.model, self.data, self.threat, *methods, **options)
+
+
+# "z" and "zz" are unknown to the models.
+CHARACTERS = list("abcdzAİß' ")
+WORDS = ["a", "bb", "c-d", "dad", "zz", "Bb", "İ"]
+ODD_WORDS = ["a bb", "", "bb.", "'a", "-", "!"]
+
+
+def tables(symbols, alternatives):
+    entries = st.lists(st.sampled_from(alternatives), min_size=1, max_size=3, unique=True)
+    drawn = st.dictionaries(st.sampled_from(symbols), entries, min_size=2, max_size=5)
+    return drawn.filter(lambda table: any(set(it) - {symbol} for symbol, it in table.items()))
+
+
+def texts_of(level, longest):
+    if level == "char":
+        return st.text(st.sampled_from([*"abcd", *CHARACTERS]), max_size=longest)
+    gaps = st.sampled_from([" ", " ", " ", ", ", ".", " '", "! "])
+    words = st.lists(st.tuples(st.sampled_from(WORDS), gaps).map("".join), max_size=longest)
+    return words.map(lambda parts: "".join(parts).rstrip())
+
+
+@st.composite
+def threats(draw, level, lengths=False):
+    """With `lengths`, edits may change the number of symbols."""
+    delta = draw(st.integers(1, 3 if lengths else 4))
+    if level == "word":
+        odd = ODD_WORDS if lengths else []
+        table = draw(tables(WORDS + [word for word in odd if word], WORDS + odd))
+        return Threat(table, delta, level="word", match_case=draw(st.booleans()))
+    table = draw(tables(CHARACTERS, CHARACTERS + (["ab", "", "b d"] if lengths else [])))
+    if not lengths:
+        return Threat(table, delta, match_case=draw(st.booleans()))
+    kinds = {
+        "insert": draw(st.sampled_from(["", "a", "z "])),
+        "delete": draw(st.booleans()),
+        "swap": draw(st.booleans()),
+    }
+    alone = any(kinds.values()) and draw(st.booleans())
+    return Threat(None if alone else table, delta, **kinds)
+
+
+@st.composite
+def worlds(draw, model_level=None, threat_level=None, lengths=False, hidden=((),)):
+    model_level = model_level or draw(st.sampled_from(["char", "word"]))
+    threat_level = threat_level or model_level
+    model = random_model(
+        list("abcdİ ß") if model_level == "char" else ["a", "bb", "c-d", "dad", "b", ".", ","],
+        seed=draw(st.integers(0, 10**6)),
+        classes=draw(st.integers(2, 4)),
+        whole_numbers=draw(st.integers(0, 3)) == 3,
+        level=model_level,
+        channels=draw(st.integers(2, 5)),
+        width=draw(st.integers(1, 6)),
+        hidden=draw(st.sampled_from(hidden)),
+        max_length=draw(st.sampled_from([50, 50, 1, 2, 3, 4, 5, 7])),
+        lowercase=draw(st.booleans()),
+    )
+    texts = draw(st.lists(texts_of(threat_level, 5 if lengths else 9), min_size=3, max_size=5))
+    return World(model, draw(threats(threat_level, lengths)), texts)

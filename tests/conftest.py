@@ -1,0 +1,84 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from textward.base.environment import data_folder, disable_telemetry
+
+disable_telemetry()
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches for the network
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("TEXTWARD_DEBUG", None)
+if data_folder():
+    os.environ["TEXTWARD_DATA"] = str(data_folder())  # tests change the working directory
+
+_QUICK = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=150, derandomize=True, **_QUICK)
+settings.register_profile("deep", max_examples=3000, **_QUICK)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """One tracking store for all tests: making one takes seconds."""
+    os.environ["TEXTWARD_HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ["TEXTWARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = data_folder()
+    if folder is None or not (folder / "sst2").is_dir():
+        stop = pytest.fail if os.environ.get("TEXTWARD_REQUIRE_DATA") else pytest.skip
+        stop("set TEXTWARD_DATA to a folder with the built-in data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_ray(private_folders):
+    from textward.cluster.session import ray_session
+
+    with ray_session():
+        yield
+
+
+@pytest.fixture(scope="session")
+def mlflow_client(private_folders):
+    from textward.tracking.store import client_for, tracking_uri
+
+    return client_for(tracking_uri())
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The folder of a small character model, trained on the sample."""
+    from builders import small_spec
+
+    import textward
+
+    out = tmp_path_factory.mktemp("trained")
+    textward.train(small_spec(training={"steps": 300, "learning_rate": 0.02}), out, track=False)
+    return out / "model"
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run a command in this process, and return its status, stdout and stderr."""
+    from textward.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["textward", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return subprocess.CompletedProcess(arguments, stopped.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parent.parent

@@ -1,0 +1,111 @@
+"""Every method, on random models, threats and texts, against a plain list of the members."""
+
+import pytest
+from builders import World, random_model, worlds
+from hypothesis import given
+from hypothesis import strategies as st
+from twins import plain_radius
+
+from textward import Threat
+from textward.verifiers.method import TOO_CLOSE
+
+HEADS = ((3,), (4, 3), (3, 3, 3))
+
+
+def check_sound(world, *methods, **limits):
+    """No claim goes beyond the truth. Returns each row with its true radius."""
+    pairs = []
+    for row in world.audit(*methods, **limits).rows:
+        radius = plain_radius(world.model, world.threat, row.text)
+        assert row.safe_up_to <= radius
+        assert (row.verdict == "certified") == (row.safe_up_to == world.threat.delta)
+        assert (row.verdict == "broken") == (row.witness is not None)
+        if row.witness is not None:
+            assert radius < world.threat.space(row.text).distance(row.witness) <= row.edits
+            assert world.model.predict([row.witness]) == [row.witness_prediction] != [row.label]
+        pairs.append((row, radius))
+    return pairs
+
+
+def check_complete(world, *methods):
+    """The claims are the whole truth. Only a verifier on its own may stop at a tie."""
+    ties = methods not in [(), ("enumerate",)] and has_tie(world)
+    for row, radius in check_sound(world, *methods):
+        if ties:
+            assert row.verdict != "unknown" or TOO_CLOSE in row.reason
+        else:
+            assert row.safe_up_to == radius
+            assert row.edits == (radius + 1 if radius < world.threat.delta else None)
+
+
+def has_tie(world):
+    for text in world.texts:
+        scores = world.model.scores(list(world.threat.space(text)))
+        scores.sort(axis=1)
+        if (scores[:, -1] - scores[:, -2] < 1e-6).any():
+            return True
+    return False
+
+
+@given(worlds())
+def test_exact_equals_enumeration_under_substitutions(world):
+    check_complete(world, "exact")
+
+
+@given(worlds("char", lengths=True))
+def test_exact_equals_enumeration_under_insertions_deletions_and_swaps(world):
+    check_complete(world, "exact")
+
+
+@given(st.one_of(worlds("char", "word"), worlds("char", "word", lengths=True)))
+def test_exact_equals_enumeration_for_word_edits_on_a_character_model(world):
+    check_complete(world, "exact")
+
+
+@given(worlds("word", lengths=True))
+def test_exact_decides_phrases_unless_they_can_move_a_word_boundary(world):
+    for row, radius in check_sound(world, "exact"):
+        excused = row.reason and ("word boundary" in row.reason or TOO_CLOSE in row.reason)
+        assert excused or (row.verdict == "certified") == (radius == world.threat.delta)
+
+
+@given(worlds(hidden=((), *HEADS)))
+def test_incremental_equals_enumeration(world):
+    check_complete(world, "incremental")
+
+
+@pytest.mark.parametrize("method", ["ibp", "linear", "hotflip", "linearize"])
+@given(st.one_of(worlds(hidden=((), *HEADS)), worlds(lengths=True, hidden=((), *HEADS))))
+def test_bounds_and_attacks_are_sound(method, world):
+    check_sound(world, method)
+
+
+@pytest.mark.parametrize("model_level", ["char", "word"])
+@pytest.mark.parametrize("threat_level", ["char", "word"])
+@given(st.data())
+def test_each_threat_level_on_each_model_level(model_level, threat_level, data):
+    world = data.draw(worlds(model_level, threat_level, data.draw(st.booleans()), ((), (3,))))
+    check_complete(world, "enumerate")
+    for row, radius in check_sound(world):
+        assert row.verdict == ("certified" if radius == world.threat.delta else "broken")
+    exact = [] if world.model.settings.hidden else ["exact"]
+    check_sound(world, *exact, "ibp", "linear", "incremental", "hotflip", "linearize")
+
+
+@given(st.one_of(worlds(), worlds("char", lengths=True)), st.integers(1, 150), st.integers(0, 9))
+def test_limits_never_lead_to_a_false_claim(world, states, steps):
+    check_sound(world, "exact", "linear", "linearize", max_states=states)
+    check_sound(world, "incremental", max_states=8 * states, max_candidates=steps)
+    for row, _ in check_sound(world, max_states=states, max_candidates=0, max_queries=steps):
+        assert row.queries <= steps
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("width", [3, 6, 10])
+def test_three_edits_in_one_window_on_longer_texts(seed, width):
+    threat = Threat({"a": ["b", "c"], "b": ["d"], "c": ["a"]}, 3)
+    texts = ["abcabcabcabcab", "aaaa dddd aaaa", "cabd" * 4]
+    for hidden, method in (((), "exact"), ((6, 6), "incremental")):
+        model = random_model(list("abcd "), seed, 3, width=width, channels=8, hidden=hidden)
+        check_complete(World(model, threat, texts), method)
+        check_sound(World(model, threat, texts), "linear")
