@@ -56,9 +56,8 @@ def mlflow_client(private_folders):
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """The folder of a small character model, trained on the sample."""
-    from builders import small_spec
-
     import textward
+    from builders import small_spec
 
     out = tmp_path_factory.mktemp("trained")
     textward.train(small_spec(training={"steps": 300, "learning_rate": 0.02}), out, track=False)

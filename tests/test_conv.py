@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pytest
 import torch
-from builders import random_model, worlds
 from hypothesis import given
-from twins import doubled, plain_logits
+from hypothesis import strategies as st
 
+from builders import random_model, worlds
 from textward import InputError, load_model
 from textward.models.storage import save_model
+from twins import doubled, plain_logits
 
 HEADS = ((), (3,), (4, 3))
 
@@ -28,6 +29,20 @@ def test_gradients_equal_autograd_through_conv1d(world):
     plain = torch.stack([plain_logits(model, text) for text in world.texts])
     gradients = (torch.autograd.grad(it.sin().sum(), model.parameters()) for it in (fast, plain))
     torch.testing.assert_close(*gradients)
+
+
+@given(st.one_of(worlds(hidden=HEADS), worlds(lengths=True)), st.randoms(use_true_random=False))
+def test_pooling_in_pairs_equals_pooling_apart(world, rng):
+    model, half = doubled(world.model), len(world.texts)
+    texts = [*world.texts, *(world.threat.space(text).sample(rng) for text in world.texts)]
+    encoded = model.encode(texts)
+    ids, starts = np.split(encoded.ids, [encoded.starts[half]]), encoded.starts
+    clean, edited = (ids[0], starts[: half + 1]), (ids[1], starts[half:] - starts[half])
+    both = model.paired_logits(model.tables(encoded.symbols), clean, edited), model(texts)
+    torch.testing.assert_close(*both)
+    if (model.kernel % 1).any():  # whole numbers sit on the ReLU's corner
+        gradients = (torch.autograd.grad(it.sin().sum(), model.parameters()) for it in both)
+        torch.testing.assert_close(*gradients)
 
 
 def test_scores_do_not_depend_on_the_batch_by_one_bit():

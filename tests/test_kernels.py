@@ -2,9 +2,18 @@
 
 import numpy as np
 import torch
-from builders import worlds
 from hypothesis import assume, given
 from hypothesis import strategies as st
+
+from builders import worlds
+from textward.attacks.flips import flip_once
+from textward.threats.space import apply_edits
+from textward.verifiers.head import rival_margins
+from textward.verifiers.intervals import margin_bounds
+from textward.verifiers.lattice import Aligner
+from textward.verifiers.relaxation import margin_planes, neighbourhood
+from textward.verifiers.solver import LengthSolver, solver_for
+from textward.verifiers.worst_case import worst_texts
 from twins import (
     doubled,
     embed,
@@ -14,15 +23,6 @@ from twins import (
     plain_members,
     plain_windows,
 )
-
-from textward.attacks.flips import flip_once
-from textward.threats.space import apply_edits
-from textward.verifiers.head import rival_margins
-from textward.verifiers.intervals import margin_bounds
-from textward.verifiers.lattice import Aligner
-from textward.verifiers.relaxation import margin_planes, neighbourhood
-from textward.verifiers.solver import LengthSolver, solver_for
-from textward.verifiers.worst_case import worst_texts
 
 HEADS = ((), (3,), (4, 3), (3, 3, 3))
 NO_LIMIT = 10**8
@@ -86,7 +86,9 @@ def test_interval_bounds_and_their_gradients_equal_the_papers_form(world, delta)
     layers = [(layer.weight.T, layer.bias) for layer in model.layers]
     labels = torch.ones(len(world.texts), dtype=torch.long)
     fast = margin_bounds(model.tables(lattice.symbols), model.bias, layers, lattice, labels, delta)
-    plain = torch.stack([plain_margin_bounds(model, world.threat, t, 1, delta) for t in world.texts])
+    plain = torch.stack(
+        [plain_margin_bounds(model, world.threat, t, 1, delta) for t in world.texts]
+    )
     torch.testing.assert_close(fast, plain)
     if (model.kernel % 1).any():  # whole numbers tie, and a tie has many gradients
         both = (torch.autograd.grad(it.sin().sum(), model.parameters()) for it in (fast, plain))
@@ -118,7 +120,9 @@ def test_a_flip_is_the_best_by_the_gradient_of_the_loss(world):
     model, lattice = doubled(world.model), aligner_of(world).lattice(world.texts)
     assume(lattice.complete.all())
     labels, choices = np.zeros(len(world.texts), np.int64), np.zeros_like(lattice.kinds)
-    rows = flip_once(model.weights(lattice.symbols), lattice, np.arange(len(labels)), labels, choices)
+    rows = flip_once(
+        model.weights(lattice.symbols), lattice, np.arange(len(labels)), labels, choices
+    )
     for row, text in enumerate(world.texts):
         clean = embed(model, text).detach().requires_grad_()
         singles = [it for _, it in plain_members(world.threat.with_delta(1), text)]

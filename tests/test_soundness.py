@@ -1,13 +1,13 @@
 """Every method, on random models, threats and texts, against a plain list of the members."""
 
 import pytest
-from builders import World, random_model, worlds
 from hypothesis import given
 from hypothesis import strategies as st
-from twins import plain_radius
 
+from builders import World, random_model, worlds
 from textward import Threat
 from textward.verifiers.method import TOO_CLOSE
+from twins import plain_radius
 
 HEADS = ((3,), (4, 3), (3, 3, 3))
 

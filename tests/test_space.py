@@ -2,13 +2,13 @@ import random
 from collections import Counter
 
 import pytest
-from builders import CHARACTERS, texts_of, threats
 from hypothesis import given
 from hypothesis import strategies as st
-from twins import plain_members
 
+from builders import CHARACTERS, texts_of, threats
 from textward import Threat, load_data
 from textward.threats.space import Edit, apply_edits
+from twins import plain_members
 
 cases = st.sampled_from(["char", "word"]).flatmap(
     lambda level: st.tuples(threats(level, lengths=True), texts_of(level, 4))
@@ -38,7 +38,9 @@ def test_ranks_address_the_members_fewest_edits_first(case, start, length):
 @given(cases, st.randoms(use_true_random=False))
 def test_membership_equals_the_plain_list(case, rng):
     threat, text = case
-    fewest = dict(sorted(((m, size) for size, m in plain_members(threat, text)), key=lambda it: -it[1]))
+    fewest = dict(
+        sorted(((m, size) for size, m in plain_members(threat, text)), key=lambda it: -it[1])
+    )
     larger = threat.with_delta(threat.delta + 1).space(text)
     for candidate in [*(larger.sample(rng) for _ in range(10)), text + rng.choice(CHARACTERS)]:
         assert threat.space(text).distance(candidate) == fewest.get(candidate)

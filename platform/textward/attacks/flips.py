@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textward.base.arrays import Floats, Ints, kernel
+from textward.base.arrays import Flags, Floats, Ints, kernel
 from textward.models.conv import Weights
 from textward.models.conv_kernels import sum_window
 from textward.verifiers.head import pull_back, soft_margin
@@ -21,10 +21,10 @@ def _flip(
     option_starts: Ints,
     options: Ints,
     choices: Ints,
-) -> Ints:
+) -> Flags:
     width, channels = tables.shape[1:]
     zero, left = tables.dtype.type(0), (width - 1) // 2
-    flipped = np.zeros(len(rows), np.int64)
+    flipped = np.zeros(len(rows), np.bool_)
     for place, row in enumerate(rows):
         start, end = starts[row], starts[row + 1]
         slopes = np.empty((end - start, channels), tables.dtype)
@@ -47,10 +47,10 @@ def _flip(
                             step = tables[new, offset, c] - tables[old, offset, c]
                             change += slopes[centre, c] * step
                 if change < best:
-                    best, best_position, best_choice = change, position, choice
+                    best, best_position, best_choice = float(change), position, choice
         if best_position >= 0:
             choices[best_position] = best_choice
-            flipped[place] = 1
+            flipped[place] = True
     return flipped
 
 
@@ -63,4 +63,4 @@ def flip_once(weights: Weights, lattice: Lattice, rows: Ints, labels: Ints, choi
     activations = weights.activations(weights.pooled(ids, lattice.starts)[rows])
     directions = pull_back(weights, activations, soft_margin(activations[-1], labels[rows]))
     flipped = _flip(weights.tables, weights.bias, directions, rows, ids, *lattice.arrays, choices)
-    return rows[flipped == 1]
+    return np.compress(flipped, rows)

@@ -23,7 +23,14 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A helper of kernels. It may not allocate, which spares it the counting of references."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@inlined
+def signed(value: Any) -> int:
+    """In a kernel, int() keeps an unsigned type, and mixing that with a signed one gives floats."""
+    return int(np.int64(value))
 
 
 def offsets(lengths: Sequence[int] | Ints) -> Ints:

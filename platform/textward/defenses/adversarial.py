@@ -5,7 +5,7 @@ from torch import Tensor
 
 from textward.attacks.flips import flip_once
 from textward.defenses.augment import Mixture
-from textward.defenses.base import Batch, Defense, join, mixed_loss
+from textward.defenses.base import Batch, Defense, mixed_loss
 from textward.models.conv_kernels import as_array
 from textward.verifiers.method import needs_substitutions
 
@@ -22,5 +22,6 @@ class AdversarialTraining(Defense[Mixture]):
         rows, choices = np.arange(len(batch.texts)), np.zeros_like(lattice.kinds)
         for _ in range(self.options.training_threat(self.threat).delta):
             rows = flip_once(weights, lattice, rows, batch.labels, choices)
-        both = join((lattice.ids(), lattice.starts), (lattice.ids(choices), lattice.starts))
-        return mixed_loss(self.model.logits(tables, *both), batch.targets, self.options.kappa)
+        clean, flipped = (lattice.ids(), lattice.starts), (lattice.ids(choices), lattice.starts)
+        logits = self.model.paired_logits(tables, clean, flipped)
+        return mixed_loss(logits, batch.targets, self.options.kappa)

@@ -60,11 +60,6 @@ class Defense(ABC, Generic[Options]):
 
 def mixed_loss(logits: Tensor, targets: Tensor, clean_weight: float) -> Tensor:
     """`logits` hold the clean texts, then as many perturbed ones."""
-    losses = cross_entropy(logits, targets.repeat(2), reduction="none").view(2, -1).mean(1)
-    return losses @ losses.new_tensor([clean_weight, 1 - clean_weight])
-
-
-def join(clean: tuple[Ints, Ints], perturbed: tuple[Ints, Ints]) -> tuple[Ints, Ints]:
-    """Two encoded batches as one, so that they share a forward pass."""
-    (ids, starts), (more_ids, more_starts) = clean, perturbed
-    return np.concatenate([ids, more_ids]), np.concatenate([starts, more_starts[1:] + len(ids)])
+    losses = cross_entropy(logits, torch.cat([targets, targets]), reduction="none")
+    shares = np.repeat([clean_weight, 1 - clean_weight], len(targets)) / len(targets)
+    return losses @ torch.from_numpy(shares).to(losses.dtype)

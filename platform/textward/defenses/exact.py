@@ -5,7 +5,7 @@ import math
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from textward.defenses.base import Batch, join, mixed_loss
+from textward.defenses.base import Batch, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.conv_kernels import as_array
 from textward.spec.schema import DEFAULT_MAX_STATES
@@ -29,5 +29,5 @@ class ExactTraining(ScheduledDefense):
         tables = model.tables(solver.symbols)
         weights = model.weights_with(as_array(tables))
         worst = worst_texts(solver, weights, batch.labels, delta, DEFAULT_MAX_STATES)
-        logits = model.logits(tables, *join(solver.originals(), worst))
+        logits = model.paired_logits(tables, solver.originals(), worst)
         return mixed_loss(logits, batch.targets, kappa)

@@ -15,7 +15,8 @@ from torch.nn import functional
 from textward.base.arrays import Floats, Ints, compact
 from textward.base.files import fingerprint
 from textward.models.base import Classifier
-from textward.models.conv_kernels import Pool, as_array, pool, product
+from textward.models.conv_kernels import as_array, pool, product
+from textward.models.conv_training import pooled_features
 from textward.models.vocabulary import PAD, RESERVED, Vocabulary, split_symbols
 from textward.spec.schema import Count, Level, Settings
 
@@ -116,7 +117,15 @@ class ConvModel(Classifier, nn.Module):
         return features
 
     def logits(self, tables: Tensor, ids: Ints, starts: Ints) -> Tensor:
-        return self.head(Pool.apply(tables, self.bias, ids, starts))
+        return self.head(pooled_features(tables, self.bias, ids, starts))
+
+    def paired_logits(
+        self, tables: Tensor, clean: tuple[Ints, Ints], edited: tuple[Ints, Ints]
+    ) -> Tensor:
+        """The logits of the clean texts, then of the edited ones. Each is (ids, starts)."""
+        if np.array_equal(clean[1], edited[1]):
+            return self.head(pooled_features(tables, self.bias, *clean, edited[0]))
+        return torch.cat([self.logits(tables, *clean), self.logits(tables, *edited)])
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """Logits with gradients, for training."""

@@ -63,32 +63,6 @@ def pool(tables: Floats, bias: Floats, ids: Ints, starts: Ints) -> Floats:
 
 
 @kernel
-def pool_backward(
-    gradient: Floats, tables: Floats, bias: Floats, ids: Ints, starts: Ints
-) -> Floats:
-    width, channels = tables.shape[1:]
-    zero = tables.dtype.type(0)
-    into = np.zeros_like(tables)
-    window = np.empty(channels, tables.dtype)
-    share = np.empty(channels, tables.dtype)
-    for text in range(len(starts) - 1):
-        start, end = starts[text], starts[text + 1]
-        for c in range(channels):
-            share[c] = gradient[text, c] / max(end - start, 1)
-        for position in range(start, end):
-            first = position - (width - 1) // 2
-            sum_window(window, tables, bias, ids, first, start, end)
-            for c in range(channels):
-                passed = share[c]
-                window[c] = passed if window[c] > zero else zero
-            for offset in range(width):
-                symbol = symbol_at(ids, first + offset, start, end)
-                for c in range(channels):
-                    into[symbol, offset, c] += window[c]
-    return into
-
-
-@kernel
 def product(rows: Floats, matrix: Floats) -> Floats:
     """`rows @ matrix`. Unlike BLAS, it rounds a row the same way whatever the other rows are."""
     out = np.zeros((len(rows), matrix.shape[1]))
@@ -103,20 +77,3 @@ def product(rows: Floats, matrix: Floats) -> Floats:
 
 def as_array(tensor: torch.Tensor) -> Floats:
     return tensor.detach().cpu().contiguous().numpy()
-
-
-class Pool(torch.autograd.Function):
-    """`pool`, with gradients."""
-
-    @staticmethod
-    def forward(
-        context: Any, tables: torch.Tensor, bias: torch.Tensor, ids: Ints, starts: Ints
-    ) -> torch.Tensor:
-        context.inputs = (as_array(tables), as_array(bias), ids, starts)
-        return torch.from_numpy(pool(*context.inputs))
-
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        into = torch.from_numpy(pool_backward(as_array(gradients[0]), *context.inputs))
-        # Every window reads exactly one row at offset 0, as it reads the bias once.
-        return into, into[:, 0].sum(0), None, None

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -14,16 +15,14 @@ from textward.reports.text import visible
 _INK = "#010203"  # stands for the page's text colour, so that a plot suits light and dark
 _COLOURS = ("#8c8c8c", "#e69f00", "#cc79a7", "#3b9ddd", "#00a87b", "#d55e00", "#8f7ee6", "#a6a11c")
 _MARKERS = "osD^v"
+_INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+_STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, **dict.fromkeys(_INKED, _INK)}
 
 
 def robustness_plot(curves: Mapping[str, Mapping[str, Accuracy]]) -> str:
     """Robust accuracy against δ: a line for what is proved, a band up to what attacks leave."""
-    inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-    with matplotlib.rc_context(), warnings.catch_warnings():
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
-        matplotlib.rcParams.update({"svg.fonttype": "none", "text.parse_math": False})
-        for key in inked:
-            matplotlib.rc(key.split(".")[0], **{key.split(".")[1]: _INK})
         figure = Figure(figsize=(7.5, 4), layout="constrained")
         axes, lines = figure.subplots(), []
         for at, points in enumerate(curves.values()):

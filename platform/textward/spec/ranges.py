@@ -18,7 +18,7 @@ class Range:
 
 def _is_number(value: object, whole: bool) -> bool:
     types = int if whole else (int, float)
-    return isinstance(value, types) and not isinstance(value, bool) and math.isfinite(value)  # type: ignore[arg-type]
+    return isinstance(value, types) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def parse_range(value: object, where: str) -> Range | None:

@@ -70,7 +70,8 @@ def open_experiment(uri: str, name: str) -> str:
         if experiment is None:
             # MLflow would put artifacts under the working directory, away from their database.
             file = sqlite_file(uri)
-            return client.create_experiment(name, file and (file.parent / "artifacts").as_uri())
+            artifacts = (file.parent / "artifacts").as_uri() if file else None
+            return client.create_experiment(name, artifacts)
         if experiment.lifecycle_stage == "deleted":
             raise InputError(f"The experiment '{name}' is deleted in MLflow. Restore it or rename.")
         return str(experiment.experiment_id)

@@ -24,6 +24,7 @@ from textward.tuning.trials import Trial, lags_behind
 from textward_trainables.training import train_defense
 
 _TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow has the curves
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C must not pass for a finished sweep
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
@@ -97,7 +98,7 @@ class _Searcher(Searcher):
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, dispatcher: Dispatcher) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._dispatcher = dispatcher
 
     def on_trial_result(
@@ -157,5 +158,5 @@ def run_trials(
             for trial in dispatcher.started.values():
                 if not trial.ended:
                     trial.run.end("KILLED")
-    for result in results:
+    for result in (results[index] for index in range(len(results))):
         dispatcher.started[Path(result.path).name].checkpoint = result.checkpoint

@@ -53,13 +53,13 @@ class ExactWorstCase(SolverMethod):
 
         tolerance = rounding_tolerance(model, delta)
         doubtful = ~(margins > tolerance)
-        open_at = doubtful.any(axis=0)
+        open_at = np.logical_or.reduce(doubtful)
         safe = np.minimum(np.where(open_at.any(axis=1), open_at.argmax(axis=1) - 1, delta), budgets)
         safe = np.where(solver.complete, np.maximum(safe, 0), 0)
         findings = [Finding(radius, reason=TOO_CLOSE) for radius in safe.tolist()]
-        for row in np.flatnonzero(budgets < delta):
+        for row in np.flatnonzero(budgets < delta).tolist():
             findings[row].reason = STATE_LIMIT
-        for row in np.flatnonzero(~solver.complete):
+        for row in np.flatnonzero(~solver.complete).tolist():
             findings[row].reason = MOVES_A_BOUNDARY
 
         # Fewest edits first. A margin inside the tolerance is settled by the forward pass.

@@ -1,5 +1,6 @@
 """Interval bound propagation (Huang et al. 2019, Eq. 4 to 6), for training and for proofs."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from textward.base.arrays import Floats, Ints, inlined, kernel
 from textward.models.conv_kernels import as_array, relu, sum_window, symbol_at
 from textward.verifiers.lattice import Lattice
 
-Layers = list[tuple[Tensor, Tensor]]
+Layers = Sequence[tuple[Tensor, Tensor]]
 
 
 @inlined
@@ -172,7 +173,8 @@ def margin_bounds(
     `layers` hold ([inputs, outputs], [outputs]). The last is folded into the margins, which is
     tighter than bounding each logit alone.
     """
-    lower, upper = (_PoolBound.apply(tables, bias, lattice, float(delta), s) for s in (-1.0, 1.0))
+    bound: Callable[..., Tensor] = _PoolBound.apply
+    lower, upper = (bound(tables, bias, lattice, float(delta), sign) for sign in (-1.0, 1.0))
     for matrix, shift in layers[:-1]:
         centre, radius = (upper + lower) / 2 @ matrix + shift, (upper - lower) / 2 @ matrix.abs()
         lower, upper = (centre - radius).relu(), (centre + radius).relu()

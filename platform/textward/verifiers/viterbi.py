@@ -1,19 +1,40 @@
 """The exact minimum of a linear function of the pooled features, under substitutions.
 
 The function is a sum over windows, and a window sees `width` symbols, so the minimum is a
-shortest path. A *pattern* is the choices at the last `width - 1` positions; a *state* is a pattern
-with the number of edits spent before it. Only states within the budget exist. Patterns and windows
-are always listed in lexicographic order, oldest position first, which lets the recursion step
-through both with counters in place of a hash table.
+shortest path through the states that `viterbi_steps` describes. One pass serves every budget.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from textward.base.arrays import Floats, Ints, inlined, kernel
+from textward.base.arrays import Floats, Ints, inlined, kernel, signed
 from textward.models.conv import Weights
+from textward.models.conv_kernels import relu
 from textward.verifiers.lattice import Lattice
+from textward.verifiers.viterbi_steps import (
+    CHOICE,
+    HALVES,
+    LEFTS,
+    MOVES,
+    OFFSET,
+    PARENT,
+    SOURCE,
+    SPENT,
+    STATES,
+    TAKEN,
+    TARGET,
+    WINDOW,
+    WINDOWS,
+    Indices,
+    Sizes,
+    Steps,
+    find_step,
+    list_patterns,
+    make_steps,
+    measure,
+)
 
 _SMALL = 200_000
 
@@ -25,192 +46,133 @@ class Minima:
     budgets: Ints  # [text]: the largest budget that fitted the state limit
 
 
-@inlined
-def _count_patterns(by_edits: Floats, counts: Ints, first: int, size: int, budget: int) -> float:
-    """How many patterns over `size` positions have each number of edits. Floats cannot overflow."""
-    top = min(size, budget)
-    for edits in range(len(by_edits)):
-        by_edits[edits] = 0.0
-    by_edits[0] = 1.0
-    for position in range(first, first + size):
-        for edits in range(top, 0, -1):
-            by_edits[edits] += by_edits[edits - 1] * (counts[position] - 1)
-    total = 0.0
-    for edits in range(top + 1):
-        total += by_edits[edits]
-    return total
+class _Trellis(NamedTuple):
+    """The states of all positions of one text, in one row."""
+
+    best: Floats
+    parent: Indices
+    taken: Indices
 
 
 @kernel
-def _measure(counts: Ints, width: int, budget: int, cheap: int) -> tuple[float, float, float]:
-    """States in all, the most windows at a position, and the most patterns of half a window."""
-    widest, steps = float(counts.max()), len(counts) - width + 2
-    ceiling = widest**width * (budget + 1) * steps
-    if ceiling <= cheap:  # small enough to allocate without a count
-        return ceiling, widest**width, widest ** ((width + 1) // 2)
-    by_edits = np.empty(width + 1)
-    states, windows, halves = budget + 1.0, 1.0, 1.0
-    for first in range(len(counts) - width + 1):
-        windows = max(windows, _count_patterns(by_edits, counts, first, width, budget))
-        half = (width + 1) // 2
-        halves = max(halves, _count_patterns(by_edits, counts, first, half, budget))
-        last = first + half
-        halves = max(halves, _count_patterns(by_edits, counts, last, width - half, budget))
-        _count_patterns(by_edits, counts, first + 1, width - 1, budget)
-        for edits in range(min(width - 1, budget) + 1):
-            states += by_edits[edits] * (budget + 1 - edits)
-    return states, windows, halves
+def _padded(kinds: Ints, option_starts: Ints, width: int) -> tuple[Ints, Ints]:
+    """Where each position's options start, and how many there are. Step t takes in position t."""
+    size = len(kinds) + width - 1 + width // 2
+    firsts, counts = np.zeros(size, np.int64), np.ones(size, np.int64)
+    for position, kind in enumerate(kinds):
+        firsts[position + width - 1] = option_starts[kind]
+        counts[position + width - 1] = option_starts[kind + 1] - option_starts[kind]
+    return firsts, counts
 
 
 @inlined
-def _sum_half(
-    sums: Floats,
-    spent: Ints,
-    tables: Floats,
-    options: Ints,
-    firsts: Ints,
-    counts: Ints,
-    window: int,
-    low: int,
-    high: int,
-    budget: int,
-) -> int:
-    """Add the rows at offsets `low` to `high` to sums[0], and list the result for each pattern."""
-    channels = tables.shape[2]
-    for offset in range(low, high):
-        symbol = options[firsts[window + offset]]
-        for c in range(channels):
-            sums[0, c] += tables[symbol, offset, c]
-    spent[0] = 0
-    size = 1
-    for offset in range(high - 1, low - 1, -1):  # the last one added is the most significant
-        first, known = firsts[window + offset], size
-        old = options[first]
-        for choice in range(1, counts[window + offset]):
-            new = options[first + choice]
-            for source in range(known):
-                if spent[source] < budget:
-                    spent[size] = spent[source] + 1
-                    for c in range(channels):
-                        change = tables[new, offset, c] - tables[old, offset, c]
-                        sums[size, c] = sums[source, c] + change
-                    size += 1
-    return size
+def _need(sizes: Sizes, budget: int, channels: int) -> float:
+    return max(sizes.states, sizes.windows * (budget + 1), sizes.halves * channels)
 
 
 @kernel
-def _solve_text(
-    tables: Floats,
-    bias: Floats,
-    direction: Floats,
-    options: Ints,
-    firsts: Ints,
-    counts: Ints,
-    budget: int,
-    sizes: tuple[float, float, float],
-    values: Floats,
-    choices: Ints,
+def _fit_budgets(
+    kinds: Ints,
+    starts: Ints,
+    option_starts: Ints,
+    rows: Ints,
+    shape: tuple[int, int],
+    max_states: int,
+    budgets: Ints,
+) -> tuple[int, int, int]:
+    """Lower each budget until its states fit, and return the most that any text then needs."""
+    width, channels = shape
+    small, states, windows, halves = min(_SMALL, max_states // channels), 1.0, 1.0, 2.0
+    for index, row in enumerate(rows):
+        _, counts = _padded(kinds[starts[row] : starts[row + 1]], option_starts, width)
+        budget = min(budgets[index], starts[row + 1] - starts[row])
+        sizes = measure(counts, width, budget, small)
+        while budget and _need(sizes, budget, channels) > max_states:
+            budgets[index] = budget = budget - 1
+            sizes = measure(counts, width, budget, small)
+        states, windows = max(states, sizes.states), max(windows, sizes.windows)
+        halves = max(halves, sizes.halves)
+    return int(states), int(windows), int(halves)
+
+
+@inlined
+def _sum_halves(
+    sums: Floats, tables: Floats, bias: Floats, options: Ints, firsts: Ints, steps: Steps, row: int
 ) -> None:
-    width, channels = tables.shape[1:]
-    zero = tables.dtype.type(0)
-    length, half = len(counts) - width + 1, (width + 1) // 2
-    overhang = width // 2  # how far a window reaches past its centre
-    states, most, halves = int(sizes[0]), int(sizes[1]) + 1, int(sizes[2])
-    left, right = (
-        np.empty((halves, channels), tables.dtype),
-        np.empty((halves, channels), tables.dtype),
-    )
-    left_spent, right_spent = np.empty(halves, np.int64), np.empty(halves, np.int64)
-    affordable = np.empty(halves, np.int64)
-    scores = np.zeros(most + 1)
-    # The states of all positions lie in one row; those of a pattern start at its `slot`.
-    best = np.empty(states)
-    parent, taken = np.empty(len(best), np.int32), np.empty(len(best), np.int32)
-    spent, slot = np.zeros(most, np.int64), np.zeros(most, np.int64)
-    next_spent, next_slot = np.zeros(most, np.int64), np.zeros(most, np.int64)
-
-    # Step t takes in the text's position t. The first windows end too early to have a centre.
-    patterns, used = 1, budget + 1
-    best[:used] = np.inf
-    best[0] = 0.0
-    for window in range(length):
-        if window >= overhang:
+    """For each pattern of each half of the window that `firsts` starts with: its rows' sum."""
+    (width, channels), halves = tables.shape[1:], steps.halves[row]
+    lefts, half = steps.counts[row, LEFTS], (width + 1) // 2
+    left, right = options[firsts[0]], options[firsts[half]]
+    for c in range(channels):
+        sums[0, c] = bias[c] + tables[left, 0, c]
+    for c in range(channels):
+        sums[lefts, c] = tables[right, half, c]
+    for offset in range(1, width):
+        if offset != half:
+            into, symbol = lefts * (offset > half), options[firsts[offset]]
             for c in range(channels):
-                left[0, c] = bias[c]
-                right[0, c] = zero
-            lefts = _sum_half(
-                left, left_spent, tables, options, firsts, counts, window, 0, half, budget
-            )
-            rights = _sum_half(
-                right, right_spent, tables, options, firsts, counts, window, half, width, budget
-            )
-            listed = 0
-            for i in range(lefts):
-                if left_spent[i] == budget:
-                    affordable[0], partners = 0, 1
-                else:
-                    partners = 0
-                    for j in range(rights):
-                        affordable[partners] = j
-                        partners += left_spent[i] + right_spent[j] <= budget
-                for pair in range(0, partners, 2):  # two at a time share the loads
-                    j, k = affordable[pair], affordable[min(pair + 1, partners - 1)]
-                    one, two = zero, zero
-                    for c in range(channels):
-                        a, b = left[i, c] + right[j, c], left[i, c] + right[k, c]
-                        one += direction[c] * (zero if a < zero else a)
-                        two += direction[c] * (zero if b < zero else b)
-                    scores[listed + pair], scores[listed + pair + 1] = one, two
-                listed += partners
+                sums[into, c] += tables[symbol, offset, c]
+    for pattern in range(1, steps.counts[row, HALVES]):
+        if pattern != lefts:
+            parent, at = halves[pattern, PARENT], halves[pattern, OFFSET]
+            old, new = options[firsts[at]], options[firsts[at] + halves[pattern, CHOICE]]
+            for c in range(channels):
+                sums[pattern, c] = sums[parent, c] + tables[new, at, c] - tables[old, at, c]
 
-        # The patterns that leave the oldest position alone come first, and make the new list.
-        newest, others = counts[window + width - 1], counts[window] - 1
-        listed, made, pattern, covered = 0, 0, 0, 0
-        while covered < patterns:
-            room = spent[pattern] < budget
-            covered += 1 + others * room
-            for choice in range(newest if room else 1):
-                inside, score = spent[pattern] + (choice > 0), scores[listed]
-                next_spent[made], next_slot[made] = inside, used
-                source, past = slot[pattern], used + budget + 1 - inside
-                while used < past:
-                    best[used], parent[used], taken[used] = best[source] + score, source, choice
-                    used, source = used + 1, source + 1
-                listed, made = listed + 1, made + 1
-            pattern += 1
-        # The others drop an edit. They meet the new patterns that have room for it, in turn.
-        target = -1
-        for edited in range(pattern, patterns):
-            for choice in range(newest if spent[edited] < budget else 1):
-                target = target + 1 if target + 1 < made else 0
-                while next_spent[target] == budget:
-                    target = target + 1 if target + 1 < made else 0
-                source, state, score = slot[edited], next_slot[target] + 1, scores[listed]
-                past = state + budget + 1 - spent[edited] - (choice > 0)
-                while state < past:
-                    value, known, via = best[source] + score, best[state], parent[state]
-                    best[state] = value if value < known else known
-                    parent[state] = np.int32(source) if value < known else via
-                    state, source = state + 1, source + 1
-                listed += 1
-        patterns = made
-        spent, next_spent = next_spent, spent
-        slot, next_slot = next_slot, slot
 
-    text_length = choices.shape[1]
+@inlined
+def _score_windows(
+    scores: Floats, sums: Floats, direction: Floats, pairs: Indices, size: int
+) -> None:
+    zero = sums.dtype.type(0)
+    for at in range(0, size, 4):
+        l0, l1, l2, l3 = pairs[at, 0], pairs[at + 1, 0], pairs[at + 2, 0], pairs[at + 3, 0]
+        r0, r1, r2, r3 = pairs[at, 1], pairs[at + 1, 1], pairs[at + 2, 1], pairs[at + 3, 1]
+        s0, s1, s2, s3 = zero, zero, zero, zero
+        for c in range(len(direction)):
+            s0 += direction[c] * relu(sums[l0, c] + sums[r0, c], zero)
+            s1 += direction[c] * relu(sums[l1, c] + sums[r1, c], zero)
+            s2 += direction[c] * relu(sums[l2, c] + sums[r2, c], zero)
+            s3 += direction[c] * relu(sums[l3, c] + sums[r3, c], zero)
+        scores[at], scores[at + 1], scores[at + 2], scores[at + 3] = s0, s1, s2, s3
+
+
+@inlined
+def _advance(trellis: _Trellis, old: int, new: int, scores: Floats, steps: Steps, row: int) -> None:
+    """From the states that start at `old` to those that start at `new`."""
+    moves, states = steps.moves[row], steps.counts[row, STATES]
+    before, best = trellis.best[old:], trellis.best[new:]
+    parent, taken = trellis.parent[new:], trellis.taken[new:]
+    for move in range(states):
+        best[move] = before[moves[move, SOURCE]] + scores[moves[move, WINDOW]]
+        parent[move], taken[move] = old + moves[move, SOURCE], moves[move, TAKEN]
+    for move in range(states, steps.counts[row, MOVES]):
+        source, target = moves[move, SOURCE], moves[move, TARGET]
+        value, known = before[source] + scores[moves[move, WINDOW]], best[target]
+        best[target] = value if value < known else known
+        parent[target] += (value < known) * (old + source - parent[target])  # a branch costs more
+
+
+@inlined
+def _trace_back(
+    trellis: _Trellis, last: int, patterns: Indices, overhang: int, values: Floats, choices: Ints
+) -> None:
+    """`patterns` are those of the final states, which start at `last`."""
+    budget, length = len(values) - 1, choices.shape[1]
     for edits in range(budget + 1):
-        state = -1
-        for pattern in range(patterns):
-            if spent[pattern] <= edits:
-                candidate = slot[pattern] + edits - spent[pattern]
-                if best[candidate] < (best[state] if state >= 0 else np.inf):
-                    state = candidate
+        state, least, slot = -1, np.inf, last
+        for pattern in range(len(patterns)):
+            spent = signed(patterns[pattern, SPENT])
+            if spent <= edits and trellis.best[slot + edits - spent] < least:
+                state = slot + edits - spent
+                least = trellis.best[state]
+            slot += budget + 1 - spent
         if state >= 0:
-            values[edits] = best[state] / max(text_length, 1)
-            for position in range(text_length + overhang - 1, -1, -1):
-                if position < text_length:
-                    choices[edits, position] = taken[state]
-                state = parent[state]
+            values[edits] = least / max(length, 1)
+            for position in range(length + overhang - 1, -1, -1):
+                if position < length:
+                    choices[edits, position] = trellis.taken[state]
+                state = signed(trellis.parent[state])
 
 
 @kernel
@@ -218,38 +180,39 @@ def _solve(
     tables: Floats,
     bias: Floats,
     directions: Floats,
-    kinds: Ints,
-    starts: Ints,
-    option_starts: Ints,
-    options: Ints,
+    lattice: tuple[Ints, Ints, Ints, Ints],
     rows: Ints,
-    budgets: Ints,
-    max_states: int,
-    values: Floats,
-    choices: Ints,
+    steps: Steps,
+    trellis: _Trellis,
+    minima: tuple[Floats, Ints, Ints],
 ) -> None:
-    width, cheap = tables.shape[1], min(_SMALL, max_states // len(bias))
-    for index, row in enumerate(rows):
-        start, end = starts[row], starts[row + 1]
-        padded = end - start + width - 1 + width // 2
-        firsts, counts = np.zeros(padded, np.int64), np.ones(padded, np.int64)
-        sites = 0
-        for position in range(start, end):
-            place, kind = position - start + width - 1, kinds[position]
-            firsts[place] = option_starts[kind]
-            counts[place] = option_starts[kind + 1] - option_starts[kind]
-            sites += counts[place] > 1
-        budget = min(budgets[index], sites)
-        sizes = _measure(counts, width, budget, cheap)
-        while budget and max(sizes[0], sizes[1], sizes[2] * len(bias)) > max_states:
-            budget -= 1
-            budgets[index] = budget
-            sizes = _measure(counts, width, budget, cheap)
-        mine = choices[:, start:end]
-        direction = directions[index]
-        _solve_text(
-            tables, bias, direction, options, firsts, counts, budget, sizes, values[index], mine
-        )
+    (kinds, starts, option_starts, options), (values, choices, budgets) = lattice, minima
+    width = tables.shape[1]
+    overhang = width // 2  # how far a window reaches past its centre
+    sums = np.empty((steps.halves.shape[1], len(bias)), tables.dtype)
+    scores = np.empty(steps.pairs.shape[1])
+    for index, text in enumerate(rows):
+        start, end = starts[text], starts[text + 1]
+        firsts, counts = _padded(kinds[start:end], option_starts, width)
+        budget, direction = min(budgets[index], end - start), directions[index]
+        old, new = 0, budget + 1
+        for state in range(new):
+            trellis.best[state] = np.inf if state else 0.0
+        for window in range(end - start + overhang):
+            row = find_step(steps, counts, window, budget)
+            if window < overhang:  # these end too early to have a centre
+                for listed in range(steps.counts[row, WINDOWS]):
+                    scores[listed] = 0.0
+            else:
+                _sum_halves(sums, tables, bias, options, firsts[window:], steps, row)
+                _score_windows(
+                    scores, sums, direction, steps.pairs[row], steps.counts[row, WINDOWS]
+                )
+            _advance(trellis, old, new, scores, steps, row)
+            old, new = new, new + steps.counts[row, STATES]
+        size = list_patterns(steps.scratch, 0, counts, len(counts) - width, 1, width, budget)
+        mine = values[index, : budget + 1]
+        _trace_back(trellis, old, steps.scratch[:size], overhang, mine, choices[:, start:end])
 
 
 def minimise(
@@ -259,11 +222,14 @@ def minimise(
     tables = weights.tables
     if tables.shape[1] == 1:  # a pattern needs a position: add one that weighs nothing
         tables = np.concatenate([tables, np.zeros_like(tables)], axis=1)
+    budgets, limit = np.full(len(rows), delta), min(max_states, np.iinfo(np.int32).max)
+    shape = tables.shape[1], tables.shape[2]
+    states, windows, halves = _fit_budgets(*lattice.arrays[:3], rows, shape, limit, budgets)
     top = min(delta, int(lattice.lengths.max(initial=0)))
     values = np.full((len(rows), top + 1), np.inf)
-    choices = np.zeros((top + 1, len(lattice.kinds)), np.int64)
-    budgets = np.full(len(rows), delta)
+    minima = values, np.zeros((top + 1, len(lattice.kinds)), np.int64), budgets
+    steps = make_steps(shape[0], min(top, budgets.max(initial=0)), windows, halves)
+    trellis = _Trellis(np.empty(states), np.empty(states, np.uint32), np.empty(states, np.uint32))
     directions = np.ascontiguousarray(directions, tables.dtype)
-    limit = min(max_states, np.iinfo(np.int32).max)
-    _solve(tables, weights.bias, directions, *lattice.arrays, rows, budgets, limit, values, choices)
-    return Minima(values, choices, budgets)
+    _solve(tables, weights.bias, directions, lattice.arrays, rows, steps, trellis, minima)
+    return Minima(*minima)

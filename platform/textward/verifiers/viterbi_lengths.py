@@ -8,10 +8,13 @@ is kept, and it is divided by the length at the end.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textward.base.arrays import Floats, Ints, inlined, kernel
 from textward.models.conv import Weights
 from textward.verifiers.edit_graph import Graph
+
+_Small = NDArray[np.int32]
 
 _POSITION, _SPENT, _LENGTH, _CONTEXT = 0, 1, 2, 3  # a state's key
 _PARENT, _ARC, _NEXT = 0, 1, 2  # its links; _NEXT chains the states of one position and cost
@@ -25,7 +28,7 @@ class Paths(NamedTuple):
 
 @inlined
 def _emit(
-    key: Ints, symbol: int, tables: Floats, bias: Floats, direction: Floats, window: Floats
+    key: _Small, symbol: int, tables: Floats, bias: Floats, direction: Floats, window: Floats
 ) -> float:
     """Append a symbol to `key`, and score the window that this completes, if it has a centre."""
     width, channels = tables.shape[1:]
@@ -49,7 +52,7 @@ def _emit(
 
 
 @inlined
-def _find(buckets: Ints, keys: Ints, key: Ints) -> int:
+def _find(buckets: _Small, keys: _Small, key: _Small) -> int:
     """The bucket that holds `key`, or the empty one where it belongs."""
     mixed = 0
     for part in range(len(key)):
