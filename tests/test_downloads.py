@@ -1,0 +1,81 @@
+"""Built-in files that are not on the machine, against a server on loopback."""
+
+import hashlib
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import textward
+from builders import small_spec
+from textward import InputError, Threat, load_data
+from textward.base.progress import Progress
+from textward.data import sources
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A bare machine, whose only sources are the files in the folder that this yields."""
+    (tmp_path / "served").mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,)).start()
+        url = f"http://127.0.0.1:{http.server_port}"
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        monkeypatch.delenv("TEXTWARD_DATA", raising=False)
+        monkeypatch.setenv("TEXTWARD_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        yield tmp_path / "served", url
+        http.shutdown()
+
+
+def publish(server, monkeypatch, relative, content, convert, checksum=None):
+    folder, url = server
+    (folder / "file").write_bytes(content)
+    source = sources.PinnedFile(
+        f"{url}/file", checksum or hashlib.sha256(content).hexdigest(), convert
+    )
+    monkeypatch.setitem(sources.SOURCES, relative, source)
+
+
+def test_a_file_is_downloaded_once(server, monkeypatch):
+    content = b'text,label\n"wow, look ",1\nnews,0\n'
+    publish(server, monkeypatch, "clickbait/test.csv", content, sources.from_csv)
+    data = load_data("clickbait")
+    assert (data.texts, data.labels) == (("wow, look", "news"), ("clickbait", "not_clickbait"))
+    (server[0] / "file").unlink()
+    assert load_data("clickbait") == data
+
+
+@pytest.mark.parametrize(
+    ("content", "convert"),
+    [
+        (b"their thier there \n", sources.from_spaces),
+        (b'{"their": ["thier", "there"], "odd": []}', sources.from_json),
+    ],
+)
+def test_tables_are_converted(server, monkeypatch, content, convert):
+    publish(server, monkeypatch, "substitutions/misspellings.tsv", content, convert)
+    assert Threat("misspellings").table == {"their": ("thier", "there")}
+
+
+def test_a_wrong_checksum_leaves_nothing(server, monkeypatch, tmp_path):
+    publish(server, monkeypatch, "clickbait/test.csv", b"text,label\na,1\n", sources.from_csv, "0")
+    with pytest.raises(InputError, match="does not match its checksum"):
+        load_data("clickbait")
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_hub_that_refuses_names_the_file_to_supply(server):
+    with pytest.raises(InputError, match=r"404.*Put it at .*cache/sst2/test.csv"):
+        load_data("sst2")
+
+
+def test_a_spec_falls_back_to_the_sample_and_says_so(server, tmp_path):
+    notes, progress = [], Progress()
+    progress.note = notes.append
+    spec = small_spec(data={"source": "sst2", "train_split": "train_phrases", "fallback": "sample"})
+    textward.train(spec, tmp_path / "out", track=False, progress=progress)
+    assert "Running on 'sample' instead of 'sst2'" in notes[0]
+    assert "source: sample" in (tmp_path / "out" / "spec.yaml").read_text()

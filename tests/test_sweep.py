@@ -1,0 +1,174 @@
+"""Sweeps on a real Ray, into a real MLflow store."""
+
+import json
+
+import psutil
+import pytest
+import yaml
+
+import textward
+from builders import small_spec
+from textward import RunError
+from textward.evaluation.fitting import Score
+from textward.evaluation.results import Accuracy
+from textward.tuning.trials import Trial, lags_behind, pareto_front
+
+pytestmark = pytest.mark.usefixtures("shared_ray")
+
+KINDS = ["none", "augment", "adversarial", "ibp", "exact"]
+
+
+def children(client, parent_id):
+    experiment = client.get_run(parent_id).info.experiment_id
+    return client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{parent_id}'")
+
+
+@pytest.fixture(scope="module")
+def swept(shared_ray, tmp_path_factory):
+    out = tmp_path_factory.mktemp("sweep")
+    spec = small_spec(
+        name="five",
+        training={"steps": 120, "evaluations": 4, "learning_rate": 0.02},
+        defenses=[*KINDS[:4], {"kind": "exact", "search": "default"}],
+        search={"trials": 3},
+        audit={"methods": ["exact", "ibp", "hotflip"]},
+        seeds=[0, 1],
+    )
+    textward.sweep(spec, out)
+    return out, json.loads((out / "summary.json").read_text())
+
+
+def test_the_summary_names_each_winners_model_and_audit(swept):
+    out, summary = swept
+    assert (summary["format"], summary["ranked_by"]) == (1, "lower")
+    assert [(it["kind"], it["trials"]) for it in summary["defenses"]] == list(
+        zip(KINDS, [1, 1, 1, 1, 3], strict=True)
+    )
+    assert sum(it["best"] for it in summary["defenses"]) == 1
+    for winner in summary["defenses"]:
+        for trained in [winner, *winner["seeds"]]:
+            result = json.loads((out / trained["audit"] / "result.json").read_text())
+            model = textward.load_model(out / trained["model"])
+            assert result["fingerprints"]["model"] == model.fingerprint()
+            assert (result["accuracy"], result["data"]["split"]) == (trained["test"], "test")
+        lowers = [repeat["test"]["lower"] for repeat in winner["seeds"]]
+        assert winner["spread"]["lower"]["mean"] == pytest.approx(sum(lowers) / 2)
+    assert {path.name for path in out.iterdir()} == {*KINDS, "summary.json", "report.html"}
+    assert "<svg" in (out / "report.html").read_text()
+
+
+def test_mlflow_holds_one_parent_and_a_whole_child_for_each_trial(swept, mlflow_client):
+    _, summary = swept
+    client, runs = mlflow_client, children(mlflow_client, summary["run_id"])
+    assert [run.info.status for run in runs] == ["FINISHED"] * 7
+    parents_files = {file.path for file in client.list_artifacts(summary["run_id"])}
+    assert parents_files == {"report.html", "spec.yaml", "summary.json"}
+    winners = {winner["run_id"]: winner for winner in summary["defenses"]}
+    for run in runs:
+        run_id, winner = run.info.run_id, winners.get(run.info.run_id)
+        assert {"defense", "model", "dataset", "threat"} <= run.data.tags.keys()
+        assert {"learning_rate", "model.channels", "seed"} <= run.data.params.keys()
+        steps = [point.step for point in client.get_metric_history(run_id, "train/loss")]
+        assert steps == [30, 60, 90, 120]
+        files = {file.path for file in client.list_artifacts(run_id)}
+        assert files == {"model", "spec.yaml"} | ({"audit"} if winner else set())
+        curve = client.get_metric_history(run_id, "test/proven_accuracy")
+        assert [point.step for point in curve] == ([0, 1, 2] if winner else [])
+        assert not winner or run.data.metrics["test/proven_accuracy"] == winner["test"]["lower"]
+
+
+def test_a_winner_is_reproduced_by_train(swept, tmp_path):
+    out, summary = swept
+    winner = summary["defenses"][-1]
+    again = textward.train(out / winner["spec"], tmp_path, track=False)
+    assert vars(again.validation) == winner["validation"]
+    assert again.model.fingerprint() == textward.load_model(out / winner["model"]).fingerprint()
+
+
+def test_ray_listens_on_loopback_and_runs_no_api_server(swept):
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    listening, commands = set(), []
+    for process in processes:
+        try:
+            commands.append(" ".join(process.cmdline()))
+            listening |= {it.laddr.ip for it in process.net_connections() if it.status == "LISTEN"}
+        except psutil.NoSuchProcess:
+            continue
+    assert listening and listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert not any("dashboard/dashboard.py" in command for command in commands)
+
+
+def test_a_failing_trial_is_marked_and_the_rest_go_on(cli, tmp_path, monkeypatch):
+    from textward.tracking.store import client_for, tracking_uri
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///relative/store.db")
+    defense = {"kind": "none", "name": "[red]<b>", "learning_rate": {"choice": [0.01, 1e30, 0.02]}}
+    search = {"trials": 5, "objective": ["clean_accuracy", "proven_accuracy"]}
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(small_spec(defenses=[defense], search=search)))
+    done = cli("sweep", "s.yaml", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    assert "[red]<b> ★" in done.stdout and "textward ui" in done.stdout
+    assert "failed: RunError: The loss is" in done.stderr
+    assert "<b>" not in (tmp_path / "out" / "report.html").read_text()
+
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    runs = children(client_for(tracking_uri()), summary["run_id"])
+    assert sorted(run.info.status for run in runs) == ["FAILED", "FINISHED", "FINISHED"]
+    (failed,) = (run for run in runs if run.info.status == "FAILED")
+    assert "Lower the learning rate" in failed.data.tags["error"]
+    assert summary["failures"][0]["run_id"] == failed.info.run_id
+    assert summary["defenses"][0]["pareto"]
+    assert cli("sweep", "s.yaml", "--out", "out").returncode == 2
+
+
+def test_a_defense_with_no_finished_trial_fails_the_sweep_but_keeps_the_others(tmp_path):
+    spec = small_spec(defenses=["none", {"kind": "none", "name": "wild", "learning_rate": 1e30}])
+    with pytest.raises(RunError, match="Every trial of wild failed"):
+        textward.sweep(spec, tmp_path, track=False)
+    assert len(json.loads((tmp_path / "summary.json").read_text())["defenses"]) == 1
+
+
+def test_a_lagging_trial_is_stopped_after_its_ramp_and_ends_finished(tmp_path, mlflow_client):
+    rates = {"choice": [0.03, 0.031, 0.032, 0.033, 0.034, 1e-9]}
+    spec = small_spec(
+        data={"source": str(separable(tmp_path))},
+        training={"steps": 100, "evaluations": 10},
+        defenses=[{"kind": "exact", "ramp": 0.5, "learning_rate": rates}],
+        search={"trials": 6, "objective": "clean_accuracy"},
+    )
+    result = textward.sweep(spec, tmp_path / "out")
+    runs = children(mlflow_client, result.run_id)
+    (slow,) = (run for run in runs if run.data.params["learning_rate"] == "1e-09")
+    assert (slow.info.status, slow.data.tags["stopped_early"]) == ("FINISHED", "True")
+    last = mlflow_client.get_metric_history(slow.info.run_id, "train/loss")[-1].step
+    assert 60 <= last < 100
+    assert textward.load_model(f"runs:/{slow.info.run_id}/model").labels == ("0", "1")
+
+
+def separable(folder):
+    rows = "".join(f"{'89'[n % 2] * 6}{n},{n % 2}\n" for n in range(400))
+    (folder / "d.csv").write_text("text,label\n" + rows)
+    return folder / "d.csv"
+
+
+def trial_with(history, progress=1.0, clean=0.9):
+    scores = {at: Score(0, Accuracy(clean, lower, 0.9), False) for at, lower in history.items()}
+    return Trial(0, "", 0, progress=progress, history=scores)
+
+
+def test_only_validations_after_a_ramp_count_for_stopping():
+    peers = [trial_with({0.2: 0.5, 0.4: 0.6, 0.6: 0.7}) for _ in range(3)]
+    assert lags_behind(trial_with({0.4: 0.1, 0.6: 0.1}, 0.6), peers, "lower")
+    assert not lags_behind(trial_with({}, 0.6), peers, "lower")
+    assert not lags_behind(trial_with({0.6: 0.1}, 0.6), peers, "lower")
+    assert not lags_behind(trial_with({0.4: 0.1, 0.6: 0.7}, 0.6), peers, "lower")
+    assert not lags_behind(trial_with({0.4: 0.1, 0.6: 0.1}, 0.6), peers[:2], "lower")
+
+
+def test_the_pareto_front():
+    trials = [
+        trial_with({1.0: lower}, clean=clean)
+        for clean, lower in [(0.9, 0.1), (0.7, 0.6), (0.7, 0.5)]
+    ]
+    assert pareto_front(trials, ["clean", "lower"]) == trials[:2]
