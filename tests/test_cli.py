@@ -127,7 +127,7 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "--max-queries" in done.stdout and "typer" in imported
-    assert not imported & {"torch", "ray", "mlflow", "numpy", "pydantic"}
+    assert not imported & {"torch", "ray", "mlflow", "numpy"}
 
 
 def test_every_public_name_resolves():

@@ -83,6 +83,8 @@ def test_actors_give_the_same_rows_as_one_process(shared_ray):
     world = World(
         random_model(list("abc "), 3, hidden=(4,)), Threat({"a": ["b", "c"], "b": ["a"]}, 3), texts
     )
+    scores = world.model.scores(texts)
+    world.model.layers[-1].bias.data[0] += np.median(scores[:, 1] - scores[:, 0])  # half flip
     options = {"methods": ["enumerate", "incremental", "linearize"], "track": False}
     one, two = (
         textward.audit(world.model, world.data, world.threat, workers=workers, **options)

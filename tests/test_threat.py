@@ -95,14 +95,14 @@ def test_the_shipped_keyboards_equal_the_published_ones(real_data, name):
     assert Threat(name).table == read_table(real_data / "substitutions" / f"{name}.tsv")
 
 
-@pytest.mark.parametrize("name", ["synonyms_ppdb_small", "synonyms_counterfitted"])
-def test_built_in_synonyms_lose_the_antonyms_and_nothing_else(real_data, name):
-    def pairs(table):
-        return {(word, other) for word, others in table.items() for other in others}
-
-    published = pairs(read_table(real_data / "substitutions" / f"{name}.tsv.gz"))
-    assert published & antonym_pairs()
-    assert pairs(Threat(name).table) == published - antonym_pairs()
+def test_built_in_synonyms_lose_the_pairs_listed_as_antonyms(tmp_path, monkeypatch):
+    lists = tmp_path / "substitutions" / "constraints"
+    lists.mkdir(parents=True)
+    (lists.parent / "synonyms_counterfitted.tsv").write_text("likely\tunlikely\tprobable\nup\tdown")
+    (lists / "ppdb_antonyms.tsv").write_text("unlikely\tlikely")
+    (lists / "wordnet_antonyms.tsv").write_text("up\tdown")
+    monkeypatch.setenv("TEXTWARD_DATA", str(tmp_path))
+    assert Threat("synonyms_counterfitted").table == {"likely": ("probable",)}
 
 
 def test_the_small_ppdb_table_can_be_derived(real_data):

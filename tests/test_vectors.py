@@ -17,7 +17,7 @@ def cosine(vectors, one, other):
 @pytest.fixture
 def vectors():
     values = np.random.default_rng(0).normal(size=(8, 6)).astype(np.float32)
-    values[3] = values[2] + 0.7 * values[3]  # c and d are close, but antonyms
+    values[3] = values[2] + 0.7 * values[3]  # c and d are neighbours, but antonyms
     values[4] = values[0] + 0.2 * values[4]  # e is a neighbour of a
     return Vectors({word: row for row, word in enumerate("abcdefgh")}, values)
 
@@ -38,7 +38,7 @@ def test_a_step_of_counter_fitting_follows_the_gradient_of_the_papers_cost(vecto
             (3, cosines[3, 2]),
         ]
         close = (before >= 0.8).fill_diagonal_(False).nonzero().tolist()
-        costs += [(i, before[i, j] - cosines[i, j]) for i, j in close]
+        costs += [(i, before[i, j] - cosines[i, j]) for i, j in close if {i, j} != {2, 3}]
         active = [(word, cost) for word, cost in costs if cost > 1e-9]
         terms = torch.bincount(torch.tensor([word for word, _ in active]), minlength=8).clamp(min=1)
         (gradient,) = torch.autograd.grad(sum(cost for _, cost in active), own)

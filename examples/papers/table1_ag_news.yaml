@@ -5,8 +5,8 @@ model: {kind: conv, level: char, channels: 100, width: 10, embedding: 150, hidde
 threat: {table: keyboard_one, delta: 2}
 training: {steps: 4000, learning_rate: 0.003, decay: 0.6, evaluations: 1}
 defenses:
-  - {kind: ibp, warmup: 0.1, ramp: 0.6, kappa_end: {choice: [0.25, 0.75]}}
-  - {kind: exact, warmup: 0.1, ramp: 0.2, kappa_end: {choice: [0.25, 0.75]}}
+  - {kind: ibp, warmup: 0.1, ramp: 0.6, kappa_end: {choice: [0.4, 0.8]}}
+  - {kind: exact, ramp: 0.1, kappa_end: 0.05, train_delta: {choice: [2, 3]}}
   - {kind: augment}
   - {kind: adversarial}
   - {kind: none}

@@ -36,14 +36,13 @@ def _as_array(pairs: set[tuple[int, int]]) -> Ints:
     return np.array(sorted(pairs), np.int64).reshape(-1, 2)
 
 
-def _neighbours(values: Floats) -> Ints:
+def _neighbours(values: Floats) -> set[tuple[int, int]]:
     found = []
     for first in range(0, len(values), _BLOCK):
         close = values[first : first + _BLOCK] @ values[first:].T >= 1 - NEIGHBOUR_DISTANCE
         pairs = np.argwhere(close) + first
         found.append(pairs[pairs[:, 0] < pairs[:, 1]])
-    pairs = np.concatenate(found)
-    return np.concatenate([pairs, pairs[:, ::-1]])
+    return {pair for a, b in np.concatenate(found).tolist() for pair in ((a, b), (b, a))}
 
 
 def _cosines(values: Floats, pairs: Ints) -> Floats:
@@ -64,7 +63,8 @@ def counter_fit(
     attracted = _indexed(synonyms, vectors.rows) - repelled
     if not repelled and not attracted:
         raise InputError("No synonym or antonym pair has vectors for both words. Check the lists.")
-    near = _neighbours(values)
+    # Antonyms are often neighbours, and would be held together as hard as they are pushed apart.
+    near = _as_array(_neighbours(values) - repelled)
     pairs = np.concatenate([_as_array(repelled), _as_array(attracted), near])
     # Each term wants its cosine on one side of a goal: below 0, at 1, or above where it began.
     signs = np.repeat([-1.0, 1.0], [len(repelled), len(pairs) - len(repelled)])

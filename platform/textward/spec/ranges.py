@@ -39,4 +39,4 @@ def parse_range(value: object, where: str) -> Range | None:
             raise InputError(f"{where}: {values[0]} is above {values[1]}. Write [low, high].")
         if kind == "loguniform" and values[0] <= 0:
             raise InputError(f"{where}: 'loguniform' needs ends above 0. Raise the low end.")
-    return Range(kind, tuple(values))
+    return Range(kind, tuple(map(float, values) if kind.endswith("uniform") else values))

@@ -69,7 +69,7 @@ class Dispatcher:
     def end(self, tuned: TuneTrial, failed: bool) -> None:
         trial = self.started[tuned.trial_id]
         if failed:
-            error = tuned.get_error()
+            error = tuned.get_pickled_error() or tuned.get_error()
             cause = error.cause if isinstance(error, RayTaskError) else error
             trial.error = " ".join(f"{type(cause).__name__}: {cause}".split())[:500]
         elif trial.progress < 1:
