@@ -29,3 +29,4 @@ format: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/exact.py
+	$(BIN)/python benchmarks/actors.py

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -76,8 +75,3 @@ def cli(capsys, monkeypatch):
         return subprocess.CompletedProcess(arguments, stopped.value.code, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture(scope="session")
-def root():
-    return Path(__file__).parent.parent

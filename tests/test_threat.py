@@ -1,7 +1,7 @@
 import pytest
 
 from textward import InputError, Threat
-from textward.threats.tables import antonym_pairs, ppdb_within_sst2, read_table
+from textward.threats.tables import ppdb_within_sst2, read_table
 
 
 def members(threat, text):

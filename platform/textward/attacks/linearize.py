@@ -25,7 +25,6 @@ class Linearize(SolverMethod):
 
     name = "linearize"
     proves = False
-    batch_size = 64
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
         model, delta = self.setting.conv, self.setting.threat.delta

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from textward.base.files import staged, write_json, write_json_lines
+from textward.base.files import remove, staged, write_json, write_json_lines
 from textward.evaluation.fitting import FORMAT, Fit
 from textward.models.conv import ConvModel
 from textward.models.storage import save_model
@@ -17,6 +17,7 @@ def save_fit(fit: Fit, folder: Path) -> ConvModel:
     validation = {"validation": asdict(best.accuracy), "step": best.step, "constant": best.constant}
     write_json(folder / "training.json", {"format": FORMAT, **validation})
     splits = fit.study.splits
+    remove(folder / "splits")  # those of a model that this one replaces
     if splits.made:  # an audit of the user's whole file would include the training rows
         with staged(folder / "splits") as draft:
             for part in (splits.validation, splits.test):

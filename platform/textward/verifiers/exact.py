@@ -26,6 +26,10 @@ MOVES_A_BOUNDARY = "an edit can move a word boundary"
 class SolverMethod(ConvMethod):
     """A method built on the exact recursions, which also take edits that change the length."""
 
+    def batch_size(self) -> int:
+        # The general recursion is slow enough that large batches would stall the progress bar.
+        return 256 if self.setting.aligner.aligned else 8
+
     def threat_obstacle(self) -> str | None:
         return needs_arcs(self.setting.conv.settings.level, self.setting.threat)
 
@@ -46,12 +50,11 @@ class ExactWorstCase(SolverMethod):
         texts, labels = texts_and_labels(cases)
         solver = solver_for(self.setting.aligner, texts)
         weights, rows = model.weights(solver.symbols), np.arange(len(cases))
-        limit = self.setting.limits.max_states
-        rivalries = list(solve_rivals(solver, weights, rows, labels, delta, limit))
+        limit, tolerance = self.setting.limits.max_states, rounding_tolerance(model, delta)
+        rivalries = list(solve_rivals(solver, weights, rows, labels, delta, limit, -2 * tolerance))
         margins: Floats = np.stack([rivalry.margins for rivalry in rivalries])  # [rival, text, k]
         budgets = np.min([rivalry.solution.budgets for rivalry in rivalries], axis=0)
 
-        tolerance = rounding_tolerance(model, delta)
         doubtful = ~(margins > tolerance)
         open_at = np.logical_or.reduce(doubtful)
         safe = np.minimum(np.where(open_at.any(axis=1), open_at.argmax(axis=1) - 1, delta), budgets)

@@ -131,7 +131,6 @@ def _flat_head(layers: list[tuple[Floats, Floats]]) -> tuple[Floats, Ints, Ints]
 class IncrementalEnumeration(RelaxedMethod):
     name = "incremental"
     finds_radius = True
-    batch_size = 8
 
     def decide(
         self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float

@@ -23,7 +23,9 @@ class RelaxedMethod(ConvMethod):
     """A verifier that works on one text's neighbourhood at a time."""
 
     proves = True
-    batch_size = 32
+
+    def batch_size(self) -> int:
+        return 16
 
     @abstractmethod
     def decide(

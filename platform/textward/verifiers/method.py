@@ -94,7 +94,8 @@ class Method(ABC):
 class BatchMethod(Method):
     """A method whose work splits by case."""
 
-    batch_size: ClassVar[int] = 256
+    def batch_size(self) -> int:
+        return 256
 
     @abstractmethod
     def examine(self, cases: Sequence[Case]) -> list[Finding]: ...
@@ -104,7 +105,7 @@ class BatchMethod(Method):
         self.examine([Case(" ".join(symbols), label, 1) for label in (0, 1)])
 
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
-        size = self.batch_size
+        size = self.batch_size()
         jobs = [(type(self), cases[first : first + size]) for first in range(0, len(cases), size)]
         with progress.bar(self.name, len(cases)) as advance:
             batches = executor.map(_examine, jobs, lambda found: advance(len(found)))

@@ -21,7 +21,7 @@ class Solution:
     """Indexed by place in the `rows` that were solved."""
 
     values: Floats  # [place, k]: the minimum with exactly k edits, infinite where there is none
-    budgets: Ints  # [place]: the largest budget that fitted the state limit
+    budgets: Ints  # [place]: the largest budget that was solved
     edits: Callable[[int, int], tuple[Edit, ...]]  # (place, k) → what reaches the minimum
     encode: Callable[[Ints], tuple[Ints, Ints]]  # k for each place → ids and starts of the minima
 
@@ -38,9 +38,18 @@ class Solver(ABC):
 
     @abstractmethod
     def solve(
-        self, weights: Weights, rows: Ints, directions: Floats, delta: int, max_states: int
+        self,
+        weights: Weights,
+        rows: Ints,
+        directions: Floats,
+        delta: int,
+        max_states: int,
+        low_enough: Floats | None = None,
     ) -> Solution:
-        """Minimise `directions[i] @ pooled` over the space of the text `rows[i]`."""
+        """Minimise `directions[i] @ pooled` over the space of the text `rows[i]`.
+
+        Larger budgets may be left out once a value lies below `low_enough[i]`.
+        """
 
 
 class SubstitutionSolver(Solver):
@@ -53,7 +62,13 @@ class SubstitutionSolver(Solver):
         return self.lattice.ids(), self.lattice.starts
 
     def solve(
-        self, weights: Weights, rows: Ints, directions: Floats, delta: int, max_states: int
+        self,
+        weights: Weights,
+        rows: Ints,
+        directions: Floats,
+        delta: int,
+        max_states: int,
+        low_enough: Floats | None = None,
     ) -> Solution:
         lattice = self.lattice
         minima = viterbi.minimise(weights, lattice, rows, directions, delta, max_states)
@@ -88,7 +103,13 @@ class LengthSolver(Solver):
         return self._encode(self._texts)
 
     def solve(
-        self, weights: Weights, rows: Ints, directions: Floats, delta: int, max_states: int
+        self,
+        weights: Weights,
+        rows: Ints,
+        directions: Floats,
+        delta: int,
+        max_states: int,
+        low_enough: Floats | None = None,
     ) -> Solution:
         values, budgets = np.full((len(rows), delta + 1), np.inf), np.zeros(len(rows), np.int64)
         arcs = {}
@@ -101,6 +122,8 @@ class LengthSolver(Solver):
                 if paths is None:
                     break
                 values[place, : budget + 1], arcs[place], budgets[place] = *paths, budget
+                if low_enough is not None and paths.values.min() < low_enough[place]:
+                    break
 
         def edits(place: int, k: int) -> tuple[Edit, ...]:
             taken = arcs[place][k, :k] if k else ()

@@ -17,14 +17,24 @@ class Rivalry(NamedTuple):
 
 
 def solve_rivals(
-    solver: Solver, weights: Weights, rows: Ints, labels: Ints, delta: int, max_states: int
+    solver: Solver,
+    weights: Weights,
+    rows: Ints,
+    labels: Ints,
+    delta: int,
+    max_states: int,
+    low_enough: float = -np.inf,
 ) -> Iterator[Rivalry]:
-    """Without hidden layers each margin is linear in the pooled features: one pass a rival."""
+    """Without hidden layers each margin is linear in the pooled features: one pass a rival.
+
+    A margin below `low_enough` may end the search of its text.
+    """
     ((matrix, bias),) = weights.layers
     for rivals in rival_classes(labels, len(bias)).T:
         directions = matrix.T[labels] - matrix.T[rivals]
-        solution = solver.solve(weights, rows, directions, delta, max_states)
-        yield Rivalry(solution, solution.values + (bias[labels] - bias[rivals])[:, None])
+        lead = bias[labels] - bias[rivals]
+        solution = solver.solve(weights, rows, directions, delta, max_states, low_enough - lead)
+        yield Rivalry(solution, solution.values + lead[:, None])
 
 
 def solve_linearised(

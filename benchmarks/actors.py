@@ -1,0 +1,48 @@
+"""Enumeration on two Ray actors against one, when a single text holds most of the work.
+
+Usage: python benchmarks/actors.py   (takes about a minute)
+"""
+
+from functools import partial
+
+import torch
+
+from measure import begin, race, report
+from textward import Threat, load_data
+from textward.base.progress import SILENT
+from textward.cluster.actors import RayExecutor
+from textward.cluster.session import ray_session
+from textward.models.building import build_model
+from textward.models.conv import ConvSettings
+from textward.spec.schema import AuditSpec
+from textward.verifiers.enumeration import Enumeration
+from textward.verifiers.method import Case, Setting
+
+
+def main() -> None:
+    begin()
+    data, threat = load_data("sample"), Threat("keyboard_one", 3)
+    model = build_model(ConvSettings(), data.label_names, data.texts, threat, seed=0)
+    with torch.no_grad():
+        model.layers[-1].bias[0] = 100  # no witness, so every member is scored
+    texts = [" ".join(data.texts[:5])[:125], *(text[:25] for text in data.texts[:40])]
+    sizes = [threat.space(text).count() for text in texts]
+    print(f"{sum(sizes):,} members, {sizes[0] / sum(sizes):.0%} of them from one text")
+    setting, cases = Setting(model, threat, AuditSpec()), [Case(text, 0, 10**9) for text in texts]
+
+    def enumerate_on(executor):
+        findings = Enumeration(setting).run(cases, executor, SILENT)
+        assert all(finding.safe_up_to == threat.delta for finding in findings)
+
+    times = {}
+    with ray_session():
+        for workers in (1, 2):
+            executor = RayExecutor(workers)
+            executor.share(setting)
+            times |= race({f"{workers} actor(s)": partial(enumerate_on, executor)}, rounds=5)
+            executor.close()
+    report("one actor / two actors", times["1 actor(s)"] / times["2 actor(s)"], "at least 1.7")
+
+
+if __name__ == "__main__":
+    main()

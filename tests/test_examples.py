@@ -1,0 +1,68 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+import textward
+from textward.base.progress import SILENT
+from textward.evaluation.plan import make_plan
+from textward.spec.loading import load_spec
+from textward_search_spaces import default_space
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def plan_of(name):
+    return make_plan(*load_spec(EXAMPLES / name), default_space, SILENT)
+
+
+@pytest.mark.parametrize(
+    "name", sorted(str(it.relative_to(EXAMPLES)) for it in EXAMPLES.rglob("*.yaml"))
+)
+def test_every_example_is_a_valid_spec_on_real_data(real_data, name):
+    plan = plan_of(name)
+    assert plan.provable and not plan.notes
+
+
+@pytest.mark.parametrize("name", ["curves_sst_char.yaml", "compute_sst_char.yaml"])
+def test_the_figures_train_the_models_of_table_1(real_data, name):
+    def recipes(plan):
+        params = {study.template.name: study.template.recipe({}).params() for study in plan.studies}
+        return {k: it | {"train_delta": it.get("train_delta") or 3} for k, it in params.items()}
+
+    figure, table = (
+        recipes(plan_of(f"papers/{name}")),
+        recipes(plan_of("papers/table1_sst_char.yaml")),
+    )
+    assert figure.items() <= table.items()
+
+
+def test_a_short_exact_training_on_sst2_is_far_more_robust_than_none(real_data, tmp_path):
+    spec, _ = load_spec(EXAMPLES / "quickstart.yaml")
+    proven = {}
+    for defense in ({"kind": "exact", "ramp": 0.2}, {"kind": "none"}):
+        training = {**spec.training, "steps": 1500, "evaluations": 1}
+        short = {**spec.model_dump(), "training": training, "defenses": [defense]}
+        model = textward.train(short, tmp_path / defense["kind"], track=False).model
+        result = textward.audit(model, "sst2", "keyboard_one", 3, split="validation", track=False)
+        assert result.verdicts["unknown"] == 0 and result.accuracy.clean > 0.68
+        proven[defense["kind"]] = result.accuracy.lower
+    assert proven["exact"] > proven["none"] + 0.25
+
+
+def test_the_compute_table_agrees_with_real_enumeration(trained, tmp_path, monkeypatch, capsys):
+    def audit(*methods, **options):
+        return textward.audit(
+            trained, "sample", "keyboard_one", 2, methods=methods, track=False, **options
+        )
+
+    audit("hotflip", "ibp", "exact", out=tmp_path)
+    enumerated = audit("enumerate", max_queries=1000).accuracy.lower
+    printed = {}
+    for table in ("table1", "curves", "compute"):
+        monkeypatch.setattr(sys, "argv", ["tables.py", table, str(tmp_path)])
+        runpy.run_path(str(EXAMPLES / "papers" / "tables.py"), run_name="__main__")
+        printed[table] = capsys.readouterr().out.splitlines()[-1].split(" | ")
+    assert 0 < enumerated < 1 and printed["compute"][2] == f"{100 * enumerated:.1f}"
+    assert printed["table1"][4].split()[0] == printed["curves"][-1].split("**")[1]
