@@ -78,4 +78,4 @@ def test_a_spec_falls_back_to_the_sample_and_says_so(server, tmp_path):
     spec = small_spec(data={"source": "sst2", "train_split": "train_phrases", "fallback": "sample"})
     textward.train(spec, tmp_path / "out", track=False, progress=progress)
     assert "Running on 'sample' instead of 'sst2'" in notes[0]
-    assert "source: sample" in (tmp_path / "out" / "spec.yaml").read_text()
+    assert "source: sample" in (tmp_path / "out" / "reproduce.yaml").read_text()

@@ -71,7 +71,7 @@ def test_mlflow_holds_one_parent_and_a_whole_child_for_each_trial(swept, mlflow_
         steps = [point.step for point in client.get_metric_history(run_id, "train/loss")]
         assert steps == [30, 60, 90, 120]
         files = {file.path for file in client.list_artifacts(run_id)}
-        assert files == {"model", "spec.yaml"} | ({"audit"} if winner else set())
+        assert files == {"model", "reproduce.yaml"} | ({"audit"} if winner else set())
         curve = client.get_metric_history(run_id, "test/proven_accuracy")
         assert [point.step for point in curve] == ([0, 1, 2] if winner else [])
         assert not winner or run.data.metrics["test/proven_accuracy"] == winner["test"]["lower"]

@@ -145,13 +145,15 @@ def test_exact_training_makes_the_training_set_more_robust(model, threat):
 
 def test_train_writes_a_model_its_spec_and_the_held_out_rows(tmp_path, mlflow_client):
     result = textward.train(small_spec(), tmp_path / "a", seed=5)
-    again = textward.train(tmp_path / "a" / "spec.yaml", tmp_path / "b", track=False)
+    again = textward.train(tmp_path / "a" / "reproduce.yaml", tmp_path / "b", track=False)
     other = textward.train(small_spec(), tmp_path / "c", track=False)
     assert again.model.fingerprint() == result.model.fingerprint() != other.model.fingerprint()
-    tested = textward.load_data(tmp_path / "a" / "splits")
-    assert tested.texts == textward.load_data(tmp_path / "c" / "splits").texts and len(tested) == 24
+    tested = textward.load_data(tmp_path / "a" / "held_out")
+    assert (
+        tested.texts == textward.load_data(tmp_path / "c" / "held_out").texts and len(tested) == 24
+    )
 
-    splits = tmp_path / "a" / "splits"
+    splits = tmp_path / "a" / "held_out"
     audited = textward.audit(
         result.model, splits, "keyboard_one", 2, split="validation", track=False
     )

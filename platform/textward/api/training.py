@@ -11,7 +11,7 @@ from textward.base.progress import SILENT, Progress
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import make_plan
 from textward.evaluation.results import Accuracy
-from textward.evaluation.saving import save_fit
+from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
 from textward.models.base import Classifier
 from textward.reports.summary import SweepResult
 from textward.spec.loading import SpecSource, load_spec, write_spec
@@ -61,7 +61,7 @@ def train(
             for _ in tracked_rounds(fit, run, advance):
                 pass
         save_fit(fit, Path(out))
-        run.log_files([Path(out) / "spec.yaml"])
+        run.log_files([Path(out) / REPRODUCING_SPEC])
     model, best = fit.finish()
     return TrainResult(model, best.accuracy, best.step, best.constant, run.id)
 

@@ -13,7 +13,7 @@ from typing import Any
 from textward.base.errors import InputError
 
 
-def remove(path: Path) -> None:
+def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
@@ -30,9 +30,9 @@ def staged(target: Path) -> Iterator[Path]:
         if draft.is_dir() and target.is_dir():
             target.rename(old)  # a folder cannot be renamed over a full one
         draft.replace(target)
-        remove(old)
+        _remove(old)
     finally:
-        remove(draft)
+        _remove(draft)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ from textward.base.progress import Advance
 from textward.evaluation.fitting import Fit, Round
 from textward.evaluation.plan import Plan, Study
 from textward.evaluation.results import Accuracy, AuditResult
+from textward.evaluation.saving import REPRODUCING_SPEC
 from textward.models.storage import save_model
 from textward.reports.pages import AUDIT_FILES
 from textward.reports.tables import FIGURE_NAMES
@@ -43,7 +44,7 @@ def tracked_rounds(fit: Fit, run: Run, advance: Advance = lambda amount: None) -
         run.log([*curves, *accuracy_points("validation", accuracy, step), *best])
         if finished.improved and run.id:
             with tempfile.TemporaryDirectory() as scratch:
-                model, spec = Path(scratch, "model"), Path(scratch, "spec.yaml")
+                model, spec = Path(scratch, "model"), Path(scratch, REPRODUCING_SPEC)
                 save_model(fit.model, model)
                 write_spec(fit.spec(), spec)
                 run.log_files(model.iterdir(), "model")

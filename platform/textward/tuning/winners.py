@@ -15,7 +15,7 @@ from textward.evaluation.fitting import Fit
 from textward.evaluation.methods import fitting_methods
 from textward.evaluation.plan import Plan
 from textward.evaluation.results import AuditResult
-from textward.evaluation.saving import save_fit
+from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
 from textward.reports.pages import write_audit
 from textward.reports.summary import Repeat, Winner
 from textward.tracking.records import log_audit
@@ -103,7 +103,7 @@ def crown(
         searched=list(study.template.ranges),
         model=f"{home}/model",
         audit=f"{home}/audit",
-        spec=f"{home}/spec.yaml",
+        spec=f"{home}/{REPRODUCING_SPEC}",
         run_id=trial.run.id,
         trials=len(contest.trials),
         validation=trial.best.accuracy,
