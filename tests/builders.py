@@ -1,5 +1,7 @@
 """Small models, specs and random cases for the tests."""
 
+import csv
+import io
 import json
 from dataclasses import dataclass
 
@@ -25,6 +27,12 @@ def small_spec(**changes):
         "training": {"steps": 20, "evaluations": 2},
         "defenses": [{"kind": "none", "keep": "last"}],
     } | changes
+
+
+def delimited(rows, header=("text", "label"), **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **dialect).writerows([header, *rows] if header else rows)
+    return buffer.getvalue()
 
 
 def read_lines(path):

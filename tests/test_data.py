@@ -1,89 +1,9 @@
-import csv
-import gzip
-import io
-import json
-
 import pytest
 
+from builders import delimited
 from textward import Dataset, InputError, load_data
 from textward.data.splits import load_splits
 from textward.spec.schema import DataSpec
-
-ROWS = [
-    ("NA", "yes"),
-    (' a "quoted", padded\ttext ', "no"),
-    ("two\nlines\u2028and; more", "yes"),
-    ("", "no"),
-    ("null", "no"),
-    ("NA", "yes"),
-]
-
-
-def delimited(header=("text", "label"), rows=ROWS, **dialect):
-    buffer = io.StringIO()
-    csv.writer(buffer, **dialect).writerows([header, *rows])
-    return buffer.getvalue()
-
-
-JSON_LINES = "\n".join(json.dumps({"label": b, "text": a}, ensure_ascii=False) for a, b in ROWS)
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("d.csv", delimited().encode()),
-        ("d.csv", delimited(quoting=csv.QUOTE_ALL).encode("utf-8-sig")),
-        ("d.CSV", delimited((" Review", "Sentiment "), delimiter=";").encode("utf-16")),
-        ("d.csv", (delimited() + "\r\n,\r\n").encode()),
-        ("d.csv.gz", gzip.compress(delimited().encode())),
-        ("d.tsv", delimited(delimiter="\t").encode()),
-        ("d.jsonl", JSON_LINES.encode()),
-    ],
-)
-def test_every_form_gives_the_same_rows(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content)
-    data = load_data(tmp_path / name)
-    assert list(zip(data.texts, data.labels, strict=True)) == ROWS
-    assert data.label_names == ("no", "yes")
-
-
-def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):
-    (tmp_path / "d.tsv").write_text('text\tlabel\n"open\t1\nclosed"\t0\n"whole"\t1\n')
-    assert load_data(tmp_path / "d.tsv").texts == ('"open', 'closed"', '"whole"')
-
-
-def test_spellings_of_a_label(tmp_path):
-    (tmp_path / "d.csv").write_text("text,label\na,10\nb,2.0\nc, 2\n")
-    assert load_data(tmp_path / "d.csv").label_counts() == {"2": 2, "10": 1}
-    (tmp_path / "d.csv").write_text("text,label\na,Spam\nb,spam\nc,ham\n")
-    assert load_data(tmp_path / "d.csv").labels == ("Spam", "Spam", "ham")
-    (tmp_path / "d.csv").write_text("text,label\na,1\nb,0\n")
-    (tmp_path / "labels.txt").write_text("spam\nham\n")
-    assert load_data(tmp_path / "d.csv").labels == ("ham", "spam")
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("d.csv", b"", "has no rows"),
-        ("d.csv", b"text,label\n", "has no rows"),
-        ("d.csv", b"text,label\nfine, really,1\n", "line 2: 3 fields"),
-        ("d.csv", b'text,label\na,1\n"open,1\nb,0\n', "line 3: broken quoting"),
-        ("d.csv", b"text,label\na,1\nb,\n", "line 3: no label"),
-        ("d.csv", b"foo,label\na,1\n", "--text-column"),
-        ("d.csv", b"text,stars\na,1\n", "--label-column"),
-        ("d.csv", b"review,comment,label\na,b,1\n", "could each be the text"),
-        ("d.csv", b"text,label\n\x81\xff,1\n", "line 2: not valid"),
-        ("d.jsonl", b'{"text": "a", "label": 1}\n{"text": null, "label": 1}', "line 2: the text"),
-        ("d.jsonl", b'{"text": "a", "label": NaN}', "line 1: no label"),
-        ("d.jsonl", b'{"text": "a", "label": 1}\n{"text"', "line 2: not a JSON object"),
-        ("d.doc", b"text,label\na,1\n", "Cannot tell the format"),
-    ],
-)
-def test_bad_files_name_the_cause(tmp_path, name, content, message):
-    (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=message):
-        load_data(tmp_path / name)
 
 
 def test_a_limit_is_a_seeded_sample_that_keeps_positions():
@@ -106,7 +26,7 @@ def splits_of(path, seed=0, **keys):
 
 def test_made_splits_are_seeded_stratified_and_keep_equal_texts_together(tmp_path):
     rows = [(f"text {n % 150}", "rare" if n % 5 == 0 else "common") for n in range(300)]
-    (tmp_path / "d.csv").write_text(delimited(rows=rows))
+    (tmp_path / "d.csv").write_text(delimited(rows))
     splits = splits_of(tmp_path / "d.csv")
     parts = splits.train, splits.validation, splits.test
     assert sorted(index for part in parts for index in part.indices) == list(range(300))
@@ -118,7 +38,7 @@ def test_made_splits_are_seeded_stratified_and_keep_equal_texts_together(tmp_pat
 
 
 def test_only_the_missing_split_is_made(tmp_path):
-    (tmp_path / "train.csv").write_text(delimited(rows=[(n, n % 2) for n in range(40)]))
+    (tmp_path / "train.csv").write_text(delimited([(n, n % 2) for n in range(40)]))
     (tmp_path / "dev.jsonl").write_text('{"text": "given", "label": 1}')
     splits = splits_of(tmp_path)
     assert (len(splits.train), splits.validation.texts, len(splits.test)) == (36, ("given",), 4)
@@ -135,7 +55,7 @@ def test_only_the_missing_split_is_made(tmp_path):
     ("labels", "message"), [("aaaaaa", "Every training row"), ("aaaabb", "too few")]
 )
 def test_data_that_cannot_train(tmp_path, labels, message):
-    (tmp_path / "d.csv").write_text(delimited(rows=enumerate(labels)))
+    (tmp_path / "d.csv").write_text(delimited(enumerate(labels)))
     with pytest.raises(InputError, match=message):
         splits_of(tmp_path / "d.csv")
 

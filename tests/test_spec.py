@@ -73,6 +73,8 @@ def test_bad_specs(cli, tmp_path, changes, message):
     [
         ("", "is no spec"),
         ("data: [a\nmodel: b", "line 2"),
+        ("data: " + "[" * 40 + "]" * 40, "nested more than 32 deep"),
+        ("data: &a [*a, *a]", "over 1,000,000 values"),
         ("seed: 1\nseed: 2", "'seed' appears twice"),
         ("data: !!python/object/apply:os.getcwd []", "constructor"),
     ],

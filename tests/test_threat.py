@@ -49,6 +49,7 @@ def test_the_symbols_decide_the_level():
     [
         ("t.tsv", b"good\tfine\tnice\nbad\tpoor\n"),
         ("t.tsv", b"\xef\xbb\xbfgood\tfine\t\r\n\r\nbad \t poor\r\ngood\tnice\tgood\r\n"),
+        ("t.tsv", b'"Word"\t"Synonyms"\n"good"\t"fine"\t"nice"\n"bad"\t"poor"\t""\n'),
         ("t.txt", "good\tfine\tnice\nbad\tpoor".encode("utf-16")),
         ("t.json", b'{"good": ["fine"], "bad": ["poor"], "odd": [], "good": ["nice"]}'),
     ],
@@ -109,3 +110,9 @@ def test_the_small_ppdb_table_can_be_derived(real_data):
     published = read_table(real_data / "substitutions" / "synonyms_ppdb_small.tsv.gz")
     derived = ppdb_within_sst2()
     assert {k: set(v) for k, v in derived.items()} == {k: set(v) for k, v in published.items()}
+
+
+def test_a_spreadsheets_header_and_quotes_leave_a_character_table_as_it_is(tmp_path):
+    (tmp_path / "t.tsv").write_text('key\talt 1\talt 2\nk\t","\t.\np\t""""\t"\n')
+    threat = Threat(tmp_path / "t.tsv")
+    assert (threat.level, threat.table) == ("char", {"k": (",", "."), "p": ('"',)})

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from textward.base.arrays import Flags, Floats, Ints, kernel
+from textward.base.arrays import Flags, Floats, Ints
+from textward.base.compiling import kernel
 from textward.models.conv import Weights
 from textward.models.conv_kernels import sum_window
 from textward.verifiers.head import pull_back, soft_margin

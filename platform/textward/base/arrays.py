@@ -1,36 +1,14 @@
-"""Array types, and the one way in which loops are compiled."""
+"""Array types, and texts laid end to end."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a loop. Sums may be reordered, so that they vectorise, but NaN stays NaN."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-
-
-def inlined(function: Function) -> Function:
-    """A helper of kernels. It may not allocate, which spares it the counting of references."""
-    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
-
-
-@inlined
-def signed(value: Any) -> int:
-    """In a kernel, int() keeps an unsigned type, and mixing that with a signed one gives floats."""
-    return int(np.int64(value))
 
 
 def offsets(lengths: Sequence[int] | Ints) -> Ints:

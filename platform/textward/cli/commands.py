@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
+import json
 import os
 import shlex
 import shutil
@@ -20,15 +21,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at data.")
+app.add_typer(data_app, name="data")
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A saved model's folder, or a runs:/ URI.")]
-Data = Annotated[str, Option(help="A built-in name, a file, or a folder of splits.")]
+Data = Annotated[str, Option(help="A built-in name, a file, a folder of splits, or hf:owner/name.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 Split = Annotated[str | None, Option(help="The split to read.  [default: test]")]
 TextColumn = Annotated[str | None, Option(help="The column that holds the texts.")]
 LabelColumn = Annotated[str | None, Option(help="The column that holds the labels.")]
+Encoding = Annotated[str | None, Option(help="The data file's encoding, such as cp1251.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the file has one.")]
+Worksheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
 Force = Annotated[bool, Option("--force", help="Replace a finished result.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Record nothing in MLflow.")]
 
@@ -125,6 +131,9 @@ def audit(
     split: Split = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
     label_map: Annotated[
         list[str] | None, Option(metavar="DATA=MODEL", help="Rename a label; repeatable.")
     ] = None,
@@ -152,7 +161,15 @@ def audit(
 
     result = auditing.audit(
         model,
-        load_data(data, split, text_column=text_column, label_column=label_column),
+        load_data(
+            data,
+            split,
+            text_column=text_column,
+            label_column=label_column,
+            encoding=encoding,
+            header=header,
+            sheet=sheet,
+        ),
         Threat(threat, delta, match_case=match_case, insert=insert, delete=delete, swap=swap),
         out=out,
         methods=method or (),
@@ -181,15 +198,27 @@ def predict(
     out: OutFile,
     split: Split = None,
     text_column: TextColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
     force: Force = False,
 ) -> None:
     """Write each row's prediction and logits as JSON Lines."""
     from textward.api.models import load_model, write_predictions
-    from textward.cli.terminal import TerminalProgress, say
+    from textward.cli.terminal import TerminalProgress, say, warn
     from textward.data.loading import load_data
 
-    rows = load_data(data, split, text_column=text_column, labelled=False)
+    rows = load_data(
+        data,
+        split,
+        text_column=text_column,
+        encoding=encoding,
+        header=header,
+        sheet=sheet,
+        labelled=False,
+    )
     write_predictions(load_model(model), rows, out, force, TerminalProgress())
+    warn(rows.warnings())
     say(f"Wrote {len(rows):,} predictions to {out}")
 
 
@@ -224,3 +253,39 @@ def ui(
     check_can_serve(host, port)
     typer.echo(f"MLflow starts at http://{host}:{port} (Ctrl-C stops it)")
     serve(host, port)
+
+
+@data_app.command()
+def inspect(
+    data: Annotated[str, Argument(metavar="DATA", help="As for --data.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    split: Split = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
+) -> None:
+    """Show what is read: rows, labels, columns, encoding, and the lines that were skipped."""
+    from textward.cli.terminal import say, show_table
+    from textward.data.loading import load_data
+
+    rows = load_data(
+        data,
+        split,
+        text_column=text_column,
+        label_column=label_column,
+        encoding=encoding,
+        header=header,
+        sheet=sheet,
+    )
+    facts = {**rows.describe(), "fingerprint": rows.fingerprint()}
+    if as_json:
+        typer.echo(json.dumps({"format": 1, **facts}, indent=2))
+        return
+    skipped = [[str(it["line"]), it["reason"]] for it in facts.pop("skipped")]
+    for name, value in facts.items():
+        say(f"{name}: {value}")
+    show_table(["skipped line", "reason"], skipped)
+    first = zip(rows.required_labels()[:5], rows.texts, strict=False)
+    show_table(["label", "text"], [[label, text[:200]] for label, text in first])

@@ -1,74 +1,59 @@
-"""From a sheet to a data set: which column is the text, which the label, and what labels mean."""
+"""From a sheet to a data set: what its cells mean as texts and labels."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from pathlib import Path
 
-from textward.base.errors import InputError, suggest
-from textward.base.text_files import read_text
+from textward.base.errors import InputError
 from textward.data.dataset import Dataset, order_labels
-from textward.data.formats import Sheet, read_sheet
+from textward.data.layout import find_layout
+from textward.data.sheet import Sheet
+from textward.spec.schema import Reading
 
-_USUAL = {
-    "text": ("text", "sentence", "review", "content", "comment", "message", "body", "tweet"),
-    "label": ("label", "class", "category", "sentiment", "target"),
-}
+MAX_TEXT_LENGTH = 1_000_000
 
-
-def _find_column(sheet: Sheet, path: Path, role: str, chosen: str | None) -> int | None:
-    names = [name.casefold() for name in sheet.header]
-    if chosen is not None:
-        found = [at for at, name in enumerate(sheet.header) if name == chosen]
-        found = found or [at for at, name in enumerate(names) if name == chosen.casefold()]
-        if not found:
-            raise InputError(f"{path} has no column '{chosen}'. {suggest(chosen, sheet.header)}")
-    else:
-        found = [at for at, name in enumerate(names) if name == role]
-        found = found or [at for at, name in enumerate(names) if name in _USUAL[role]]
-    if len(found) > 1:
-        rivals = " and ".join(repr(sheet.header[at]) for at in found)
-        raise InputError(f"{path}: {rivals} could each be the {role}. Choose with --{role}-column.")
-    return found[0] if found else None
+# What pandas and spreadsheets write for a missing value. "NA" and "None" can be real classes.
+_NO_VALUE = re.compile(r"|[nN]a[nN]|<NA>|-?inf|#N/A|#[A-Z/0]+[!?]")
+_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)([.,]0+)?([eE]\+?0+)?")
 
 
-def _no_column(sheet: Sheet, path: Path, role: str) -> InputError:
-    columns = ", ".join(f"{name!r:.40}" for name in sheet.header[:12])
-    return InputError(
-        f"{path} has no {role} column among {columns}. Name it with --{role}-column "
-        f"({role}_column in a spec), or add a header line."
-    )
-
-
-def _text(cell: object, path: Path, line: int) -> str:
+def _text(cell: object, where: str) -> str:
+    if type(cell) is int:  # a spreadsheet or a JSON writer took "1984" for a number
+        return str(cell)
     if not isinstance(cell, str):
-        raise InputError(f"{path}, line {line}: the text is {cell!r:.40}. Make it a string.")
+        raise InputError(f"{where}: the text is {cell!r:.60}. Make it a string.")
+    if len(cell) > MAX_TEXT_LENGTH:
+        raise InputError(
+            f"{where}: the text has {len(cell):,} characters, over the limit of "
+            f"{MAX_TEXT_LENGTH:,}. Shorten it, or look for a stray quote."
+        )
     return cell
 
 
-def _label(cell: object, path: Path, line: int) -> str:
-    name = str(cell).strip()
-    if isinstance(cell, list | dict) or cell is None or cell != cell or not name:
-        raise InputError(f"{path}, line {line}: no label. Give it one, or remove the row.")
+def _label(cell: object, where: str) -> str:
+    name = unicodedata.normalize("NFKC", str(cell)).strip()
+    if not isinstance(cell, str | int | float) or _NO_VALUE.fullmatch(name):
+        raise InputError(f"{where}: no label, but {cell!r:.60}. Give it one, or remove the row.")
     if name.casefold() in {"true", "false"}:
         return name.casefold()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
-
-
-def _names_beside(path: Path) -> list[str]:
-    listing = path.with_name("labels.txt")
-    lines = read_text(listing).splitlines() if listing.is_file() else []
-    return [line.strip() for line in lines if line.strip()]
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole else name
 
 
 def _name_labels(
-    labels: list[str], listed: Sequence[str], path: Path
+    labels: list[str], listed: Sequence[str], origin: str
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Numbers index the listed names, if there are any. Spellings that differ in case are one."""
-    if listed and all(label.isdecimal() for label in labels):
-        if (largest := max(map(int, labels))) >= len(listed):
+    distinct = set(labels)
+    if (
+        listed
+        and not distinct <= set(listed)
+        and all(it.removeprefix("-").isdecimal() for it in distinct)
+    ):
+        if outside := [label for label in distinct if not 0 <= int(label) < len(listed)]:
             raise InputError(
-                f"{path} has the label {largest}, but labels.txt names only 0 to "
-                f"{len(listed) - 1}. Add its name."
+                f"{origin} has the label {min(outside)}, but only 0 to {len(listed) - 1} have "
+                "names. Add its name to labels.txt, or choose a split with labels by --split."
             )
         return tuple(listed[int(label)] for label in labels), tuple(listed)
     spelling: dict[str, str] = {}
@@ -76,27 +61,34 @@ def _name_labels(
     return merged, order_labels(merged)
 
 
-def read_dataset(
-    path: Path,
+def to_dataset(
+    sheet: Sheet,
     name: str,
     split: str | None,
     *,
-    text_column: str | None,
-    label_column: str | None,
-    label_names: Sequence[str] = (),
-    labelled: bool = True,
+    origin: str,
+    reading: Reading,
+    label_names: Sequence[str],
+    labelled: bool,
 ) -> Dataset:
-    sheet = read_sheet(path)
-    text_at = _find_column(sheet, path, "text", text_column)
-    if text_at is None:
-        raise _no_column(sheet, path, "text")
-    texts = tuple(_text(cells[text_at], path, line) for line, cells in sheet.rows)
-    indices = tuple(range(len(texts)))
-    if not labelled:
-        return Dataset(name, split, texts, None, (), indices)
-    label_at = _find_column(sheet, path, "label", label_column)
-    if label_at is None or label_at == text_at:
-        raise _no_column(sheet, path, "label")
-    raw = [_label(cells[label_at], path, line) for line, cells in sheet.rows]
-    labels, names = _name_labels(raw, label_names or _names_beside(path), path)
-    return Dataset(name, split, texts, labels, names, indices)
+    """`origin` names the file in errors."""
+    layout = find_layout(sheet, reading, labelled, origin)
+    places = [f"{origin}, line {row.line}" for row in layout.rows]
+    cells = list(zip((row.cells for row in layout.rows), places, strict=True))
+    texts = tuple(_text(row[layout.text], where) for row, where in cells)
+    labels: tuple[str, ...] | None = None
+    names: tuple[str, ...] = ()
+    if layout.label is not None:
+        listed = sheet.class_names.get(layout.header[layout.label], label_names)
+        raw = [_label(row[layout.label], where) for row, where in cells]
+        labels, names = _name_labels(raw, listed, origin)
+    facts = {
+        "columns": layout.header,
+        "text_column": layout.header[layout.text],
+        "label_column": None if layout.label is None else layout.header[layout.label],
+        "inferred": layout.inferred,
+        "encoding": None,
+        **sheet.facts,
+        "skipped": [line._asdict() for line in layout.skipped],
+    }
+    return Dataset(name, split, texts, labels, names, tuple(range(len(texts))), facts)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Dataset:
     labels: tuple[str, ...] | None
     label_names: tuple[str, ...]
     indices: tuple[int, ...]  # each row's position in its file
+    reading: dict[str, Any] = field(default_factory=dict, compare=False)  # how the file was read
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -77,6 +78,25 @@ class Dataset:
                 )
             ids[label] = names.index(matches[0])
         return np.array([ids[label] for label in labels], np.int64)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "split": self.split,
+            "rows": len(self),
+            "labels": self.label_counts(),
+            **self.reading,
+        }
+
+    def warnings(self) -> list[str]:
+        """What the reader decided on its own."""
+        notes = [
+            f"The column {self.reading[f'{role}_column']!r} of {self.name} was taken as the {role}."
+            for role in self.reading.get("inferred", ())
+        ]
+        if lines := sum(it["reason"] != "empty" for it in self.reading.get("skipped", ())):
+            notes.append(f"{lines} lines of {self.name} were taken as titles or repeated headers.")
+        return [f"{note} Check with 'textward data inspect'." for note in notes]
 
     def fingerprint(self) -> str:
         return fingerprint(self.texts, self.labels)

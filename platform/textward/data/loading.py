@@ -1,16 +1,18 @@
-"""Resolving DATA: a built-in name, a file, or a folder of splits."""
+"""Resolving DATA: a built-in name, a file, a folder of splits, or a data set on the hub."""
 
 import os
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 from textward.base.errors import InputError, suggest
-from textward.base.text_files import format_of
-from textward.data.columns import read_dataset
+from textward.base.text_files import format_of, read_text, split_lines
+from textward.data import hub
+from textward.data.columns import to_dataset
 from textward.data.dataset import Dataset
-from textward.data.formats import READERS
+from textward.data.formats import FORMATS, read_sheet
 from textward.data.resources import find_local, find_resource
 from textward.data.sources import SOURCES
+from textward.spec.schema import Reading, validate
 
 BUILTIN_LABELS = {
     "sst2": ("negative", "positive"),
@@ -23,67 +25,84 @@ SAMPLE = "sample"
 BUILTIN_DATA = (*BUILTIN_LABELS, SAMPLE)
 
 _SAMPLE_FILE = Path(__file__).parent / "sample" / "reviews.tsv"
+_LABEL_LIST = "labels.txt"
 _SPLIT_ALIASES = {"val": "validation", "valid": "validation", "dev": "validation"}
 
 
 class DataSource:
     """Knows which splits exist, and reads them. A lone file has none."""
 
-    def __init__(
-        self,
-        source: str | os.PathLike[str],
-        text_column: str | None = None,
-        label_column: str | None = None,
-    ) -> None:
-        self._text_column, self._label_column = text_column, label_column
-        self._label_names: Sequence[str] = ()
-        self._files: dict[str, Path] = {}
-        self._path = _SAMPLE_FILE if source == SAMPLE else Path(source).expanduser()
-        self.name = source if isinstance(source, str) and source in BUILTIN_DATA else ""
-        if self.name in BUILTIN_LABELS:
-            self._label_names = BUILTIN_LABELS[self.name]
-            names = (Path(key) for key in SOURCES)
-            self.splits = [name.stem for name in names if name.parent.name == self.name]
-            return
-        if not self._path.exists():
-            looks_like_path = self._path.suffix or len(self._path.parts) > 1
-            cure = "Check the path." if looks_like_path else suggest(str(source), BUILTIN_DATA)
-            raise InputError(f"There is no file, folder or built-in data set '{source}'. {cure}")
-        self.name = self.name or self._path.absolute().name
-        if self._path.is_dir():
-            self._files = _split_files(self._path)
-        self.splits = list(self._files)
+    def __init__(self, source: str | os.PathLike[str], reading: Reading) -> None:
+        self._reading = reading
+        self._hub: hub.HubData | None = None
+        self._files: dict[str | None, Path] = {}
+        self.name = str(source)
+        if source in BUILTIN_LABELS:
+            self.splits = [Path(key).stem for key in SOURCES if key.startswith(f"{source}/")]
+        elif self.name.startswith(hub.PREFIX):
+            self._hub = hub.HubData(self.name)
+            self.splits = self._hub.splits
+        else:
+            path = _SAMPLE_FILE if source == SAMPLE else _existing(source)
+            self.name = SAMPLE if source == SAMPLE else path.absolute().name
+            self._files = _split_files(path) if path.is_dir() else {None: path}
+            self.splits = [split for split in self._files if split]
 
     def read(self, split: str | None, labelled: bool = True) -> Dataset:
-        return read_dataset(
-            self._file(split),
+        if split is not None and not self.splits:
+            raise InputError(f"{self.name} is a lone file with no split '{split}'. Name no split.")
+        builtin, relative = not self._files and not self._hub, f"{self.name}/{split}.csv"
+        if (
+            split is not None
+            and split not in self.splits
+            and not (builtin and find_local(relative))
+        ):
+            raise InputError(f"{self.name} has no split '{split}'. {suggest(split, self.splits)}")
+        names: tuple[str, ...] = ()
+        if self._hub:
+            sheet, origin = self._hub.sheet(str(split)), f"{self.name} ({split})"
+        else:
+            path = find_resource(relative) if builtin else self._files[split]
+            sheet, origin = read_sheet(path, self._reading), str(path)
+            names = BUILTIN_LABELS[self.name] if builtin else _names_beside(path)
+        return to_dataset(
+            sheet,
             self.name,
             split,
-            text_column=self._text_column,
-            label_column=self._label_column,
-            label_names=self._label_names,
+            origin=origin,
+            reading=self._reading,
+            label_names=names,
             labelled=labelled,
         )
 
-    def _file(self, split: str | None) -> Path:
-        if split is None:
-            return self._path
-        if not self.splits:
-            raise InputError(f"{self.name} is a lone file with no split '{split}'. Name no split.")
-        relative = f"{self.name}/{split}.csv"
-        if split not in self.splits and not (self._label_names and find_local(relative)):
-            raise InputError(f"{self.name} has no split '{split}'. {suggest(split, self.splits)}")
-        return self._files[split] if self._files else find_resource(relative)
+
+def _existing(source: str | os.PathLike[str]) -> Path:
+    path = Path(source).expanduser()
+    if not path.exists():
+        looks_like_path = path.suffix or len(path.parts) > 1
+        cure = "Check the path." if looks_like_path else suggest(str(source), BUILTIN_DATA)
+        raise InputError(f"There is no file, folder or built-in data set '{source}'. {cure}")
+    return path
 
 
-def _split_files(folder: Path) -> dict[str, Path]:
-    files: dict[str, Path] = {}
+def _names_beside(path: Path) -> tuple[str, ...]:
+    listing = path.with_name(_LABEL_LIST)
+    lines = split_lines(read_text(listing)) if listing.is_file() else []
+    return tuple(line.strip() for line in lines if line.strip())
+
+
+def _split_files(folder: Path) -> dict[str | None, Path]:
+    files: dict[str | None, Path] = {}
     for path in sorted(folder.iterdir()):
-        if format_of(path) in READERS and not path.name.startswith("."):
+        if format_of(path) in FORMATS and path.name != _LABEL_LIST and path.name[0] not in ".~":
             stem = Path(path.name.lower().removesuffix(".gz")).stem
+            stem = re.sub(r"-\d{5}-of-\d{5}.*", "", stem)  # as the datasets library names them
             split = _SPLIT_ALIASES.get(stem, stem)
             if split in files:
-                raise InputError(f"{files[split]} and {path} are both the {split} split. Keep one.")
+                raise InputError(
+                    f"{files[split]} and {path} are both the {split} split. "
+                    f"Keep one, or read shards as {hub.PREFIX}{folder}."
+                )
             files[split] = path
     if not files:
         raise InputError(f"{folder} holds no data. Add files such as train.csv and test.csv.")
@@ -94,13 +113,18 @@ def load_data(
     source: str | os.PathLike[str],
     split: str | None = None,
     *,
-    text_column: str | None = None,
-    label_column: str | None = None,
+    text_column: str | int | None = None,
+    label_column: str | int | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
     labelled: bool = True,
 ) -> Dataset:
-    """Read a split (`test` by default) of a built-in set or a folder, or every row of a file.
+    """Read a split (`test` by default) of a data set or a folder, or every row of a file.
 
-    With `labelled=False` only the texts are read.
+    The keywords settle what is ambiguous. With `labelled=False` only the texts are read.
     """
-    found = DataSource(source, text_column, label_column)
+    columns = {"text_column": text_column, "label_column": label_column}
+    reading = validate(Reading, {**columns, "encoding": encoding, "header": header, "sheet": sheet})
+    found = DataSource(source, reading)
     return found.read(split or ("test" if found.splits else None), labelled)

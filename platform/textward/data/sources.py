@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from threading import Thread
-from typing import Protocol
+from typing import Any, Protocol
 
 from textward.base.environment import disable_telemetry
 from textward.base.files import staged, write_lines
@@ -29,18 +29,26 @@ class Source(Protocol):
     def fetch(self, target: Path) -> None: ...
 
 
+def is_offline() -> bool:
+    return os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "true", "yes", "on"}
+
+
 def _read_url(url: str, timeout: float) -> bytes:
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "true", "yes", "on"}:
+    if is_offline():
         raise DownloadError("HF_HUB_OFFLINE turns downloads off")
     try:
         with urllib.request.urlopen(url, timeout=timeout) as response:
             return bytes(response.read())
     except (OSError, HTTPException, ValueError) as error:
-        raise DownloadError(f"{url} gave: {error}") from None
+        raise DownloadError(f"{url} gave: {error}") from error
 
 
-def _probe(url: str) -> None:
-    """Fail within seconds. A socket's timeout does not cover a name look-up that hangs."""
+def probe_hub(repository: str) -> None:
+    """Fail within seconds, where the library would retry for minutes.
+
+    It asks from a thread, as a socket's timeout does not cover a name look-up that hangs.
+    """
+    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')}/api/datasets/{repository}"
     outcome: Future[object] = Future()
 
     def ask() -> None:
@@ -56,6 +64,17 @@ def _probe(url: str) -> None:
         raise DownloadError(f"{url} does not answer") from None
 
 
+def load_from_hub(repository: str, **options: str | None) -> Any:
+    disable_telemetry()
+    import datasets
+
+    try:
+        return datasets.load_dataset(repository, **options)
+    except Exception as error:  # the library has no common root for its errors
+        cause = " ".join(str(error).split())[:300]
+        raise DownloadError(f"{repository} did not load ({cause})") from None
+
+
 def _write_rows(target: Path, rows: Iterable[tuple[str, object]]) -> None:
     with staged(target) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label"), *rows])
@@ -68,17 +87,10 @@ class HubSplit:
     column: str = "text"
 
     def fetch(self, target: Path) -> None:
-        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
-        _probe(f"{endpoint}/api/datasets/{self.repository}")  # the library retries for minutes
-        disable_telemetry()
-        import datasets
-
-        try:
-            rows = datasets.load_dataset(self.repository, split=self.split)
-            texts = (text.strip() for text in rows[self.column])
-            _write_rows(target, zip(texts, rows["label"], strict=True))
-        except Exception as error:  # the library has no common root for its errors
-            raise DownloadError(f"{self.repository} did not load ({error})") from None
+        probe_hub(self.repository)
+        rows = load_from_hub(self.repository, split=self.split)
+        texts = (text.strip() for text in rows[self.column])
+        _write_rows(target, zip(texts, rows["label"], strict=True))
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def hold_out(data: Dataset, names: list[str], seed: int) -> list[Dataset]:
 
 
 def load_splits(spec: DataSpec, seed: int) -> Splits:
-    source = DataSource(spec.source, spec.text_column, spec.label_column)
+    source = DataSource(spec.source, spec)
     lone = not source.splits and spec.train_split == "train"
     train = source.read(None if lone else spec.train_split)
     if len(train.label_counts()) < 2:

@@ -141,6 +141,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     threat = Threat(**spec.threat.model_dump())
     notes: list[str] = []
     loaded = [_load(data, folder, spec.seed, notes) for data in spec.data]
+    notes += [note for _, splits in loaded for note in splits.train.warnings()]
     for note in notes:
         progress.note(note)
     datasets = zip(loaded, _distinct([splits.name for _, splits in loaded]), strict=True)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from textward.base.arrays import Floats, Ints, inlined, kernel
+from textward.base.arrays import Floats, Ints
+from textward.base.compiling import inlined, kernel
 
 
 @inlined

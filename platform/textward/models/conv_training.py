@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from textward.base.arrays import Floats, Ints, inlined, kernel
+from textward.base.arrays import Floats, Ints
+from textward.base.compiling import inlined, kernel
 from textward.models.conv_kernels import as_array, pool, relu, sum_window, symbol_at
 
 

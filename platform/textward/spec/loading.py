@@ -16,6 +16,26 @@ from textward.spec.schema import Spec, validate
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
+MAX_SPEC_BYTES = 16 << 20
+MAX_SPEC_DEPTH = 32
+MAX_SPEC_VALUES = 1_000_000  # with aliases spelt out
+
+
+def _check_extent(values: object, path: Path) -> None:
+    level, seen = [values], 0
+    for _ in range(MAX_SPEC_DEPTH):
+        nested = [
+            list(it.values()) if isinstance(it, dict) else it
+            for it in level
+            if isinstance(it, dict | list)
+        ]
+        if (seen := seen + sum(map(len, nested))) > MAX_SPEC_VALUES:
+            raise InputError(f"{path} holds over {MAX_SPEC_VALUES:,} values. Put tables in files.")
+        level = [item for part in nested for item in part]
+    if level:
+        raise InputError(f"{path} is nested more than {MAX_SPEC_DEPTH} deep. Flatten it.")
+
+
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -39,13 +59,15 @@ def load_spec(source: SpecSource) -> tuple[Spec, Path]:
     if isinstance(source, Mapping):
         return validate(Spec, dict(source)), Path.cwd()
     path = Path(source)
+    text = read_text(path, MAX_SPEC_BYTES)
     try:
-        values = yaml.load(read_text(path), _Loader)
+        values = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}. Fix the YAML.") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML ({error}). Fix the file.") from None
+    _check_extent(values, path)
     if not isinstance(values, dict):
         raise InputError(f"{path} is no spec. It needs the keys data, model, threat and defenses.")
     return validate(Spec, {"name": path.stem, **values}), path.absolute().parent

@@ -28,6 +28,7 @@ Natural = Annotated[int, Field(ge=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Delta = Annotated[int, Field(ge=0, le=MAX_DELTA, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name, or a number from 1
 
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
@@ -36,13 +37,21 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class DataSpec(Settings):
+class Reading(Settings):
+    """What settles an ambiguous data file."""
+
+    text_column: Column | None = None
+    label_column: Column | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+
+
+class DataSpec(Reading):
     source: str
     train_split: str = "train"
     validation_split: str = "validation"
     test_split: str = "test"
-    text_column: str | None = None
-    label_column: str | None = None
     split_seed: Seed | None = None  # for the splits that are made; the spec's seed by default
     fallback: str | None = None  # stands in when a built-in source cannot be had
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from textward.base.errors import InputError, suggest
-from textward.base.text_files import format_of, read_text
+from textward.base.text_files import format_of, read_text, split_lines
 from textward.data.loading import load_data
 from textward.data.resources import find_local, find_resource
 from textward.threats.keyboards import KEYBOARDS
@@ -17,6 +17,12 @@ TableSource = str | os.PathLike[str] | Mapping[str, Sequence[str]]
 
 SYNONYM_TABLES = ("synonyms_ppdb_small", "synonyms_counterfitted")
 BUILTIN_TABLES = (*KEYBOARDS, *SYNONYM_TABLES, "misspellings")
+
+_HEADER = re.compile(
+    r"(symbol|char(acter)?|letter|key|word|from|source|original)s?\t"
+    r"(alt(ernative)?|replacement|synonym|neighbou?r|substitut\w+|typo|to|target)s?([\W_\d].*)?",
+    re.IGNORECASE,
+)
 
 
 def _merge(entries: Iterable[tuple[object, object]], origin: str) -> Table:
@@ -40,18 +46,28 @@ def _merge(entries: Iterable[tuple[object, object]], origin: str) -> Table:
     return table
 
 
+def _cell(raw: str, all_quoted: bool) -> str:
+    """Padding around a word would make it match nothing; a lone space is a character."""
+    cell = raw.strip() or raw
+    inner = re.fullmatch(r'"((?:[^"]|"")*+)"', cell)
+    if inner and (all_quoted or re.fullmatch(r'""|[,; ]|.*"".*', inner[1])):  # a spreadsheet's
+        return inner[1].replace('""', '"')
+    return cell
+
+
 def _tsv_entries(text: str, path: Path) -> Iterable[tuple[str, list[str]]]:
-    for number, line in enumerate(re.split(r"\r\n|\n|\r", text), 1):
-        if not line.strip():
-            continue
-        if "\t" not in line and re.search(r"\S[ ,;]+\S", line):
+    lines = [(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
+    all_quoted = all(line.startswith('"') for _, line in lines)
+    for number, line in lines:
+        if "\t" not in line and re.search(r"\S[ ,;|]+\S", line):
             raise InputError(
                 f"{path}, line {number}: no tab in {line!r:.60}. "
                 "Put a tab between the symbol and each alternative."
             )
-        # Padding around a word would make it match nothing; a lone space is a character.
-        symbol, *alternatives = (cell.strip() or cell for cell in line.split("\t"))
-        yield symbol, [cell for cell in alternatives if cell]
+        symbol, *alternatives = (_cell(raw, all_quoted) for raw in line.split("\t"))
+        # Taken for an entry, a header would turn a table of characters into one of words.
+        if number != lines[0][0] or not _HEADER.fullmatch("\t".join([symbol, *alternatives])):
+            yield symbol, [cell for cell in alternatives if cell]
 
 
 def read_table(path: Path) -> Table:

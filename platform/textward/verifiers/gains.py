@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textward.base.arrays import Floats, Ints, kernel, offsets
+from textward.base.arrays import Floats, Ints, offsets
+from textward.base.compiling import kernel
 from textward.models.conv import Weights
 from textward.models.conv_kernels import relu, sum_window
 from textward.verifiers.lattice import Lattice

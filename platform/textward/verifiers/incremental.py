@@ -6,7 +6,8 @@ whose own bound does not clear it go through the head.
 
 import numpy as np
 
-from textward.base.arrays import Floats, Ints, inlined, kernel, offsets
+from textward.base.arrays import Floats, Ints, offsets
+from textward.base.compiling import inlined, kernel
 from textward.models.conv_kernels import relu
 from textward.verifiers.gains import Groups, Singles
 from textward.verifiers.lattice import Lattice

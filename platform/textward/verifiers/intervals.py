@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from textward.base.arrays import Floats, Ints, inlined, kernel
+from textward.base.arrays import Floats, Ints
+from textward.base.compiling import inlined, kernel
 from textward.models.conv_kernels import as_array, relu, sum_window, symbol_at
 from textward.verifiers.lattice import Lattice
 

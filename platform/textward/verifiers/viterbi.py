@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textward.base.arrays import Floats, Ints, inlined, kernel, signed
+from textward.base.arrays import Floats, Ints
+from textward.base.compiling import inlined, kernel, signed
 from textward.models.conv import Weights
 from textward.models.conv_kernels import relu
 from textward.verifiers.lattice import Lattice

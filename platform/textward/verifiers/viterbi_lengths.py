@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textward.base.arrays import Floats, Ints, inlined, kernel
+from textward.base.arrays import Floats, Ints
+from textward.base.compiling import inlined, kernel
 from textward.models.conv import Weights
 from textward.verifiers.edit_graph import Graph
 

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from textward.base.arrays import Floats, Ints, inlined, kernel, signed
+from textward.base.arrays import Floats, Ints
+from textward.base.compiling import inlined, kernel, signed
 
 Indices = NDArray[np.uint32]
 

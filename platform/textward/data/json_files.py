@@ -1,0 +1,82 @@
+"""JSON and JSON Lines."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from textward.base.errors import InputError
+from textward.base.text_files import format_of, split_lines
+from textward.data.sheet import Row, Sheet, from_records
+from textward.spec.schema import Reading
+
+_EXAMPLE = '{"text": "...", "label": "..."}'
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a key appears twice in one object")
+    return record
+
+
+_parse = json.JSONDecoder(object_pairs_hook=_no_repeats).decode
+
+
+def _lines(text: str, path: Path) -> Sheet:
+    records = []
+    for number, line in enumerate(split_lines(text), 1):
+        if not (line := line.removeprefix("\ufeff")).strip():
+            continue
+        try:
+            record = _parse(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{path}, line {number}: not a JSON object with distinct keys. "
+                f"Write one such as {_EXAMPLE} on each line."
+            )
+        records.append((number, record))
+    return from_records(records)
+
+
+def _holds(value: object, kind: type) -> bool:
+    return isinstance(value, list) and all(isinstance(item, kind) for item in value)
+
+
+def _document(value: Any, path: Path) -> Sheet:
+    """A list of records, perhaps under one key; or columns, as pandas and datasets write them."""
+    if _holds(value, dict):
+        return from_records(enumerate(value, 1))
+    if _holds(value, list):
+        return Sheet([Row(*row) for row in enumerate(value, 1)])
+    if _holds(value, str):
+        return Sheet([Row(number, [text]) for number, text in enumerate(value, 1)], ["text"])
+    if isinstance(value, dict):
+        parts = list(value.values())
+        if _holds(value.get("columns"), str) and _holds(value.get("data"), list):
+            return Sheet([Row(*row) for row in enumerate(value["data"], 1)], value["columns"])
+        if len(lists := [part for part in parts if part and _holds(part, dict)]) == 1:
+            return _document(lists[0], path)
+        if _holds(parts, dict):
+            keys = dict.fromkeys(key for part in parts for key in part)
+            parts = [[part.get(key) for key in keys] for part in parts]
+        if not lists and _holds(parts, list) and len({len(part) for part in parts}) == 1:
+            rows = enumerate(zip(*parts, strict=True), 1)
+            return Sheet([Row(number, list(cells)) for number, cells in rows], list(value))
+        if not any(isinstance(part, list) for part in parts):
+            return from_records([(1, value)])
+    raise InputError(f"Cannot tell which rows {path} holds. Write one list: [{_EXAMPLE}].")
+
+
+def read_json(text: str, path: Path, reading: Reading) -> Sheet:
+    is_list = text.lstrip().startswith("[")
+    if is_list or format_of(path) == "json":
+        try:
+            value = _parse(text)
+        except (ValueError, RecursionError) as error:
+            if is_list or not str(error).startswith("Extra data"):
+                raise InputError(f"{path} is not valid JSON ({error}). Fix the file.") from None
+        else:
+            return _document(value, path)
+    return _lines(text, path)
