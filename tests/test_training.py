@@ -166,7 +166,10 @@ def test_train_writes_a_model_its_spec_and_the_held_out_rows(tmp_path, mlflow_cl
     assert logged.fingerprint() == result.model.fingerprint()
 
 
-def test_training_can_start_from_a_model(trained, tmp_path):
+@pytest.mark.parametrize("by_uri", [False, True])
+def test_training_can_start_from_a_model(tmp_path, by_uri):
+    first = textward.train(small_spec(), tmp_path / "first")
+    trained = f"runs:/{first.run_id}/model" if by_uri else tmp_path / "first" / "model"
     spec = small_spec(model={"from": str(trained)}, training={"steps": 1, "learning_rate": 1e-6})
     before, after = textward.load_model(trained), textward.train(spec, tmp_path, track=False).model
     assert after.fingerprint() != before.fingerprint()

@@ -8,22 +8,39 @@ from typing import Any
 
 import numpy as np
 
+from textward.base.environment import home_folder
 from textward.base.files import claim_output, write_json_lines
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.models.base import Classifier
-from textward.models.storage import read_model
+from textward.models.conv import ConvModel
+from textward.models.storage import read_model, save_model
 from textward.tracking.store import download
 
 _CHUNK = 4096
+_RUN_URI = "runs:/"
+
+
+def _read(source: str) -> ConvModel:
+    if source.startswith(_RUN_URI):
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_model(download(source, Path(scratch)))
+    return read_model(Path(source).expanduser())
 
 
 def load_model(source: str | os.PathLike[str]) -> Classifier:
     """Load a saved model's folder, or an MLflow `runs:/RUN_ID/model` URI."""
-    if str(source).startswith("runs:/"):
-        with tempfile.TemporaryDirectory() as scratch:
-            return read_model(download(str(source), Path(scratch)))
-    return read_model(Path(source).expanduser())
+    return _read(os.fspath(source))
+
+
+def keep_locally(source: object) -> object:
+    """For a URI, a lasting folder that trials and a written spec can name."""
+    if not str(source).startswith(_RUN_URI):
+        return source
+    model = _read(str(source))
+    folder = home_folder() / "models" / model.fingerprint()
+    save_model(model, folder)
+    return str(folder)
 
 
 def write_predictions(

@@ -5,11 +5,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from textward.api.models import keep_locally
 from textward.base.errors import InputError
 from textward.base.files import claim_output
 from textward.base.progress import SILENT, Progress
 from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import make_plan
+from textward.evaluation.plan import Plan, make_plan
 from textward.evaluation.results import Accuracy
 from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
 from textward.models.base import Classifier
@@ -30,6 +31,11 @@ class TrainResult:
     run_id: str | None
 
 
+def _plan(spec: Spec, folder: Path, progress: Progress) -> Plan:
+    models = [it | {"from": keep_locally(it["from"])} if "from" in it else it for it in spec.model]
+    return make_plan(spec.model_copy(update={"model": models}), folder, default_space, progress)
+
+
 def train(
     spec: SpecSource,
     out: str | os.PathLike[str],
@@ -41,13 +47,13 @@ def train(
 ) -> TrainResult:
     """Train one model from a spec with one defense and no ranges, and write `out/model/`.
 
-    It never reads the test split's figures. `seed` overrides the spec's for training alone, so
+    It does not audit the test split. `seed` overrides the spec's for training alone, so
     the splits stay the same.
     """
     parsed, folder = load_spec(spec)
     seed = parsed.seed if seed is None else validate(Spec, {**dict(parsed), "seed": seed}).seed
     claim_output(Path(out) / "model", force)
-    plan = make_plan(parsed, folder, default_space, progress)
+    plan = _plan(parsed, folder, progress)
     study, *others = plan.studies
     if others or study.template.ranges:
         extra = f"{len(plan.studies)} combinations" if others else "ranges to search"
@@ -80,7 +86,7 @@ def sweep(
     """
     parsed, folder = load_spec(spec)
     claim_output(Path(out) / "summary.json", force)
-    plan = make_plan(parsed, folder, default_space, progress)
+    plan = _plan(parsed, folder, progress)
 
     from textward.cluster.session import check_resources  # `train` runs without Ray
     from textward.tuning.sweep import run_sweep

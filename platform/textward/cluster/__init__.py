@@ -4,7 +4,9 @@ import os
 
 from textward.base.environment import disable_telemetry
 
+# At 0, a local Ray stays on loopback. Otherwise it listens everywhere, and probes for its address.
+LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+
 # Ray reads these when it is first imported.
 disable_telemetry()
-# Keeps a local Ray on loopback. Otherwise it listens everywhere, and finds its address by 8.8.8.8.
-os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+os.environ.setdefault(LOOPBACK_SWITCH, "0")

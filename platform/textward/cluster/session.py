@@ -6,10 +6,12 @@ from contextlib import contextmanager
 
 import ray
 import torch
+from ray._private import ray_constants
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus
 
 from textward.base.errors import InputError
+from textward.cluster import LOOPBACK_SWITCH
 
 
 @contextmanager
@@ -28,6 +30,8 @@ def ray_session() -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    # Ray read this setting on import, which the program may have done before we could set it.
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(LOOPBACK_SWITCH, False)
     with _without_api_server():
         ray.init(
             address="local",

@@ -39,7 +39,7 @@ def _worksheets(raw: bytes, path: Path) -> dict[str, list[Row]]:
     sheets: dict[str, list[Row]] = {}
     for sheet, written in zip(values.worksheets, formulas.worksheets, strict=True):
         for either in (sheet, written):
-            either.reset_dimensions()  # type: ignore[attr-defined]  # some writers state them wrongly
+            either.reset_dimensions()  # some writers state them wrongly
         rows = []
         for line, (cells, sources) in enumerate(zip(sheet.rows, written.rows, strict=True), 1):
             row: list[object] = []
