@@ -10,7 +10,7 @@ defenses:
   - {kind: adversarial, search: default}
   - {kind: ibp, search: default}
   - {kind: exact, search: default}
-search: {trials: 4, objective: robust_accuracy}
+search: {trials: 3, objective: robust_accuracy}
 audit: {methods: [exact, ibp, hotflip]}
 seed: 0
 resources: {cpus: 1, gpus: 0}
