@@ -1,6 +1,7 @@
 """A Ray to run on: the one that the program has joined, or a local one for the occasion."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,7 +32,7 @@ def ray_session() -> Iterator[None]:
         yield
         return
     # Ray read this setting on import, which the program may have done before we could set it.
-    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(LOOPBACK_SWITCH, False)
+    ray_constants.ENABLE_RAY_CLUSTER = os.environ[LOOPBACK_SWITCH].lower() in {"1", "true"}
     with _without_api_server():
         ray.init(
             address="local",
