@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _SQLITE = "sqlite:///"
+# Marks an experiment as one of training runs, which the UI otherwise takes for a GenAI one.
+_TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def tracking_uri() -> str:
@@ -71,7 +73,7 @@ def open_experiment(uri: str, name: str) -> str:
             # MLflow would put artifacts under the working directory, away from their database.
             file = sqlite_file(uri)
             artifacts = (file.parent / "artifacts").as_uri() if file else None
-            return client.create_experiment(name, artifacts)
+            return client.create_experiment(name, artifacts, _TRAINING_VIEW)
         if experiment.lifecycle_stage == "deleted":
             raise InputError(f"The experiment '{name}' is deleted in MLflow. Restore it or rename.")
         return str(experiment.experiment_id)
