@@ -9,8 +9,8 @@ import yaml
 import textward
 from builders import small_spec
 from textward import RunError
-from textward.evaluation.fitting import Score
 from textward.evaluation.results import Accuracy
+from textward.evaluation.scores import Score
 from textward.tuning.trials import Trial, lags_behind, pareto_front
 
 pytestmark = pytest.mark.usefixtures("shared_ray")

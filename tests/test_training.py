@@ -13,9 +13,11 @@ from textward.base.progress import SILENT
 from textward.defenses.base import Batch
 from textward.defenses.registry import DEFENSES
 from textward.defenses.schedule import Curriculum
-from textward.evaluation.fitting import Fit, Score
+from textward.evaluation.bases import share_base
+from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import make_plan
 from textward.evaluation.results import Accuracy
+from textward.evaluation.scores import Score
 from textward.spec.schema import Spec
 from textward_search_spaces import default_space
 from twins import doubled, plain_logits, plain_margin_bounds, plain_members
@@ -26,7 +28,12 @@ TABLE = {"a": ["b", "d"], "c": ["a"]}
 
 def fit_of(**changes):
     plan = make_plan(Spec.model_validate(small_spec(**changes)), Path.cwd(), default_space, SILENT)
-    return Fit(plan, plan.studies[0], plan.studies[0].template.recipe({}), plan.spec.seed)
+    base = None
+    if plan.bases:
+        first = Fit(plan, plan.bases[0], {}, plan.spec.seed)
+        list(first.rounds())
+        base = share_base(plan, 0, first.finish()[0])
+    return Fit(plan, plan.studies[0], {}, plan.spec.seed, base)
 
 
 def loss_of(kind, threat, done=1.0, seed=0, **options):

@@ -9,6 +9,7 @@ from textward.base.version import __version__
 if TYPE_CHECKING:
     from textward.api.auditing import audit
     from textward.api.models import load_model
+    from textward.api.patching import patch
     from textward.api.training import sweep, train
     from textward.api.vectors import counter_fit
     from textward.data.dataset import Dataset
@@ -26,6 +27,7 @@ __all__ = [
     "counter_fit",
     "load_data",
     "load_model",
+    "patch",
     "sweep",
     "train",
 ]
@@ -38,6 +40,7 @@ _HOMES = {
     "counter_fit": "api.vectors",
     "load_data": "data.loading",
     "load_model": "api.models",
+    "patch": "api.patching",
     "sweep": "api.training",
     "train": "api.training",
 }

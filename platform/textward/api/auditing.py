@@ -15,7 +15,7 @@ from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.data.loading import load_data
 from textward.evaluation.audit import run_audit
-from textward.evaluation.methods import named_methods
+from textward.evaluation.methods import named_methods, require_resources
 from textward.evaluation.results import AuditResult
 from textward.models.base import Classifier
 from textward.models.function import FunctionModel, ScoringFunction
@@ -67,6 +67,15 @@ def audit(
     max_queries: int | None = None,
     max_states: int | None = None,
     max_candidates: int | None = None,
+    surrogate: Classifier | str | os.PathLike[str] | None = None,
+    transfer_with: str | None = None,
+    beam_width: int | None = None,
+    draws: int | None = None,
+    synonyms: str | os.PathLike[str] | None = None,
+    synonym_vectors: str | os.PathLike[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    tau_test: float | None = None,
+    trust_remote_code: bool = False,
     workers: int = 1,
     seed: int = 0,
     track: bool = True,
@@ -76,24 +85,45 @@ def audit(
     """Give every text a verdict: misclassified, broken, certified or unknown.
 
     With no `methods` the cascade runs. `model` may be a function from a list of texts to rows of
-    scores, with `labels` naming the columns. `limit` takes a sample that `seed` fixes.
+    scores, with `labels` naming the columns. `seed` fixes the sample that `limit` takes, the
+    attacks, and a patched model's noise.
     """
     began = time.perf_counter()
     validate(_Options, {"workers": workers, "seed": seed})
-    given = {"max_queries": max_queries, "max_states": max_states, "max_candidates": max_candidates}
-    chosen = {key: value for key, value in given.items() if value is not None}
+    given = {
+        "max_queries": max_queries,
+        "max_states": max_states,
+        "max_candidates": max_candidates,
+        "surrogate": surrogate.fingerprint() if isinstance(surrogate, Classifier) else surrogate,
+        "transfer_with": transfer_with,
+        "beam_width": beam_width,
+        "draws": draws,
+        "synonyms": synonyms,
+        "synonym_vectors": synonym_vectors,
+        "encoder": encoder,
+    }
+    chosen = {
+        key: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for key, value in given.items()
+        if value is not None
+    }
     limits = validate(AuditSpec, {"methods": methods, "limit": limit, **chosen})
     if out is not None:
         claim_output(Path(out) / "result.json", force)
     threat = _threat(threat, delta)
     rows = (data if isinstance(data, Dataset) else load_data(data, split)).sample(limit, seed)
     if isinstance(model, str | os.PathLike):
-        model = load_model(model)
+        model = load_model(model, tau_test=tau_test, trust_remote_code=trust_remote_code)
+    elif tau_test is not None:
+        raise InputError("tau_test applies when a model is loaded. Pass it to load_model.")
     elif not isinstance(model, Classifier):
         model = FunctionModel(model, labels, rows.texts[:_PROBE_TEXTS])
-    setting = Setting(model, threat, limits)
+    if isinstance(surrogate, str | os.PathLike):
+        surrogate = load_model(surrogate, trust_remote_code=trust_remote_code)
+    setting = Setting(model, threat, limits, seed, surrogate)
     named_methods(setting, limits.methods)  # bad input is refused before a run or Ray starts
     rows.label_ids(model.labels, label_map)
+    require_resources(limits.methods, limits)
 
     tags = {"model": model.kind, "dataset": rows.name, "threat": threat.name}
     with (

@@ -2,44 +2,72 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from textward.base.environment import home_folder
-from textward.base.files import claim_output, write_json_lines
+from textward.base.errors import InputError
+from textward.base.files import claim_output, fingerprint, staged, write_json_lines
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.models.base import Classifier
-from textward.models.conv import ConvModel
-from textward.models.storage import read_model, save_model
-from textward.tracking.store import download
+from textward.models.network import Network
+from textward.models.siena import Siena
+from textward.models.storage import read_model
+from textward.spec.schema import Positive, Seed, Settings, validate
+from textward.tracking.store import download, is_model_uri
 
 _CHUNK = 4096
-_RUN_URI = "runs:/"
+_COSTLY_CHUNK = 256
 
 
-def _read(source: str) -> ConvModel:
-    if source.startswith(_RUN_URI):
-        with tempfile.TemporaryDirectory() as scratch:
-            return read_model(download(source, Path(scratch)))
-    return read_model(Path(source).expanduser())
+class _Noise(Settings):
+    seed: Seed | None
+    tau_test: Positive | None
 
 
-def load_model(source: str | os.PathLike[str]) -> Classifier:
-    """Load a saved model's folder, or an MLflow `runs:/RUN_ID/model` URI."""
-    return _read(os.fspath(source))
+def load_model(
+    source: str | os.PathLike[str],
+    *,
+    seed: int | None = None,
+    tau_test: float | None = None,
+    trust_remote_code: bool = False,
+) -> Network:
+    """Load a folder, a name on the Hugging Face hub, or an MLflow `runs:/` or `models:/` URI.
+
+    A model that SIENA patched is random. `seed` makes it repeat, and `tau_test` replaces its τ.
+    """
+    validate(_Noise, {"seed": seed, "tau_test": tau_test})
+    name = os.fspath(source)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = download(name, Path(scratch)) if is_model_uri(name) else name
+        model = read_model(folder, trust_remote_code)
+    if isinstance(model, Siena):
+        model.seed_noise(seed)
+        model.retune(tau_test or model.settings.tau_test)
+    elif tau_test is not None:
+        raise InputError(f"{name} is a {model.kind}, which has no τ. Drop --tau-test.")
+    return model
 
 
-def keep_locally(source: object) -> object:
-    """For a URI, a lasting folder that trials and a written spec can name."""
-    if not str(source).startswith(_RUN_URI):
-        return source
-    model = _read(str(source))
-    folder = home_folder() / "models" / model.fingerprint()
-    save_model(model, folder)
+def keep_locally(values: Any) -> Any:
+    """The same values, with each model URI replaced by a folder that trials and specs can name."""
+    if isinstance(values, Mapping):
+        return {key: keep_locally(value) for key, value in values.items()}
+    if isinstance(values, list):
+        return list(map(keep_locally, values))
+    if not (isinstance(values, str) and is_model_uri(values)):
+        return values
+    (home_folder() / "models").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home_folder() / "models") as scratch:
+        fetched = download(values, Path(scratch))
+        files = sorted(path for path in fetched.rglob("*") if path.is_file())
+        folder = home_folder() / "models" / fingerprint(*(path.read_bytes() for path in files))
+        with staged(folder) as draft:
+            fetched.rename(draft)
     return str(folder)
 
 
@@ -47,11 +75,12 @@ def write_predictions(
     model: Classifier, data: Dataset, out: Path, force: bool, progress: Progress = SILENT
 ) -> None:
     claim_output(out, force)
+    size = _COSTLY_CHUNK if model.costly else _CHUNK
 
     def lines() -> Iterator[dict[str, Any]]:
         with progress.bar("predicting", len(data)) as advance:
-            for first in range(0, len(data), _CHUNK):
-                texts = data.texts[first : first + _CHUNK]
+            for first in range(0, len(data), size):
+                texts = data.texts[first : first + size]
                 scores = model.scores(texts)
                 for text, name, row in zip(texts, model.name_winners(scores), scores, strict=True):
                     yield {

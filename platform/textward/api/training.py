@@ -9,16 +9,18 @@ from textward.api.models import keep_locally
 from textward.base.errors import InputError
 from textward.base.files import claim_output
 from textward.base.progress import SILENT, Progress
+from textward.defenses.recipe import Start
+from textward.evaluation.bases import Base, share_base
 from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import Plan, make_plan
+from textward.evaluation.plan import Plan, fetch_resources, make_plan
 from textward.evaluation.results import Accuracy
 from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
 from textward.models.base import Classifier
 from textward.reports.summary import SweepResult
 from textward.spec.loading import SpecSource, load_spec, write_spec
 from textward.spec.schema import Spec, validate
-from textward.tracking.records import study_tags, tracked_rounds
-from textward.tracking.runs import open_run
+from textward.tracking.records import log_anatomy, log_costs, study_tags, tracked_rounds
+from textward.tracking.runs import Run, ending, open_run
 from textward_search_spaces import default_space
 
 
@@ -29,11 +31,34 @@ class TrainResult:
     step: int  # of the checkpoint that was kept
     constant: bool  # it predicts one class for the whole validation split
     run_id: str | None
+    faithful: bool  # a patch keeps its base's clean accuracy on validation, within `max_drop`
 
 
 def _plan(spec: Spec, folder: Path, progress: Progress) -> Plan:
-    models = [it | {"from": keep_locally(it["from"])} if "from" in it else it for it in spec.model]
-    return make_plan(spec.model_copy(update={"model": models}), folder, default_space, progress)
+    named = {key: keep_locally(getattr(spec, key)) for key in ("model", "defenses")}
+    audit = spec.audit.model_copy(update={"surrogate": keep_locally(spec.audit.surrogate)})
+    plan = make_plan(
+        spec.model_copy(update=named | {"audit": audit}), folder, default_space, progress
+    )
+    fetch_resources(plan, progress)
+    return plan
+
+
+def _fit(fit: Fit, run: Run, progress: Progress) -> None:
+    with progress.bar(f"training {fit.study.template.name}", fit.last_step) as advance:
+        for _ in tracked_rounds(fit, run, advance):
+            pass
+
+
+def _base_for(plan: Plan, index: int, seed: int, run: Run, progress: Progress) -> Base:
+    study = plan.bases[index]
+    start = study.template.recipe({}).model
+    if isinstance(start, Start):
+        return share_base(plan, index, start.load(), progress)
+    fit = Fit(plan, study, {}, seed)
+    with ending(run.start(study.template.name, study_tags(plan, study), child=False)) as own:
+        _fit(fit, own, progress)
+    return share_base(plan, index, fit.finish()[0], progress)
 
 
 def train(
@@ -61,15 +86,15 @@ def train(
             f"'train' takes one data set, model and defense, but the spec has {extra}. "
             "Use 'textward sweep', or narrow the spec."
         )
-    fit = Fit(plan, study, study.template.recipe({}), seed)
     with open_run(parsed.name, study.template.name, study_tags(plan, study), track) as run:
-        with progress.bar(f"training {study.template.name}", fit.last_step) as advance:
-            for _ in tracked_rounds(fit, run, advance):
-                pass
-        save_fit(fit, Path(out))
+        base = None if study.base is None else _base_for(plan, study.base, seed, run, progress)
+        fit = Fit(plan, study, {}, seed, base)
+        _fit(fit, run, progress)
+        model, best = save_fit(fit, Path(out))
         run.log_files([Path(out) / REPRODUCING_SPEC])
-    model, best = fit.finish()
-    return TrainResult(model, best.accuracy, best.step, best.constant, run.id)
+        log_anatomy(fit, run, Path(out))
+        log_costs(fit, model, run)
+    return TrainResult(model, best.accuracy, best.step, best.constant, run.id, best.faithful)
 
 
 def sweep(

@@ -4,10 +4,12 @@ import numpy as np
 
 from textward.base.arrays import Flags, Floats, Ints
 from textward.base.compiling import kernel
-from textward.models.conv import Weights
+from textward.models.base import Classifier
+from textward.models.conv import ConvModel, Weights
 from textward.models.conv_kernels import sum_window
+from textward.threats.threat import Threat
 from textward.verifiers.head import pull_back, soft_margin
-from textward.verifiers.lattice import Lattice
+from textward.verifiers.lattice import Aligner, Lattice
 
 
 @kernel
@@ -53,6 +55,10 @@ def _flip(
             choices[best_position] = best_choice
             flipped[place] = True
     return flipped
+
+
+def has_flip_kernel(model: Classifier, threat: Threat) -> bool:
+    return isinstance(model, ConvModel) and Aligner(model.vocabulary, threat).aligned
 
 
 def flip_once(weights: Weights, lattice: Lattice, rows: Ints, labels: Ints, choices: Ints) -> Ints:

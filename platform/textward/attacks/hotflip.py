@@ -1,28 +1,72 @@
-"""The `hotflip` attack: follow the gradient, one substitution at a time, within the table."""
+"""The `hotflip` attack (Ebrahimi et al. 2018): follow the gradient, within the threat's space."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
-from textward.attacks.flips import flip_once
+from textward.attacks.beams import best_of, extensions
+from textward.attacks.driver import Attack
+from textward.attacks.flips import flip_once, has_flip_kernel
+from textward.attacks.search import Search, Target
+from textward.attacks.slopes import Estimator, Gradients
+from textward.threats.space import single_edits
 from textward.verifiers.method import (
     OUT_OF_QUERIES,
     SEARCH_ENDED,
+    BatchMethod,
     Case,
-    ConvMethod,
     Finding,
     fooled,
     texts_and_labels,
 )
 
+_WIDTH = 10
 
-class HotFlip(ConvMethod):
-    """Each flip costs one query, which also gives the gradient for the next."""
+
+class HotFlip(Attack):
+    """Each text in the beam costs one query, which also gives its gradient."""
 
     name = "hotflip"
-    proves = False
+    needs_gradients = True
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return Estimator(self.network)
+
+    def search(self, target: Target) -> Search:
+        options, beam = single_edits(target.space.sites), [(target.result, target.odds)]
+        width = self.setting.limits.beam_width or _WIDTH
+        for spent in range(target.space.delta if options else 0):
+            slopes = yield Gradients([edits for edits, _ in beam])
+            changes = [
+                self._estimator.changes(target.text, edits, options, slope)
+                for (edits, _), slope in zip(beam, slopes, strict=True)
+            ]
+            # On a small budget, reaching δ edits matters more than the width.
+            room = min(width, max(1, target.left // (target.space.delta - spent)))
+            picks = islice(extensions(beam, options, np.stack(changes)), room)
+            beam = best_of((yield from target.explore((it[0] for it in picks), first=1)), width)
+            if target.fooled or not beam:
+                return
+
+    def _uses_kernel(self) -> bool:
+        """A conv model gets the IBP paper's greedy search, unless a width is asked for."""
+        plain = self.model is self.setting.model and not self.view.persistent
+        chosen = self.setting.limits.beam_width
+        return plain and chosen is None and has_flip_kernel(self.model, self.setting.threat)
+
+    def batch_size(self) -> int:
+        return 256 if self._uses_kernel() else super().batch_size()
+
+    def warm_up(self) -> None:
+        (BatchMethod if self._uses_kernel() else Attack).warm_up(self)
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        return self._by_look_ups(cases) if self._uses_kernel() else super().examine(cases)
+
+    def _by_look_ups(self, cases: Sequence[Case]) -> list[Finding]:
         model = self.setting.conv
         texts, labels = texts_and_labels(cases)
         lattice = self.setting.aligner.lattice(texts)
@@ -38,7 +82,7 @@ class HotFlip(ConvMethod):
             trials = [(cases[r], lattice.edits(r, choices[lattice.positions(r)])) for r in rows]
             for row, (_, edits), flipped in zip(rows, trials, fooled(model, trials), strict=True):
                 findings[row].queries += 1
-                findings[row].witness = edits if flipped else None
+                findings[row].witness, findings[row].last_try = edits if flipped else None, edits
             rows = [row for row in rows if findings[row].witness is None]
             if not rows:
                 break

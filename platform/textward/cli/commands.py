@@ -25,7 +25,17 @@ data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look a
 app.add_typer(data_app, name="data")
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A saved model's folder, or a runs:/ URI.")]
+Model = Annotated[
+    str,
+    Argument(metavar="MODEL", help="A folder, a Hugging Face name, or a runs:/ or models:/ URI."),
+]
+TrustCode = Annotated[
+    bool, Option("--trust-remote-code", help="Run the code that a Hugging Face model brings.")
+]
+TauTest = Annotated[float | None, Option(help="The τ of a patched model at inference.")]
+LabelMap = Annotated[
+    list[str] | None, Option(metavar="DATA=MODEL", help="Rename a label; repeatable.")
+]
 Data = Annotated[str, Option(help="A built-in name, a file, a folder of splits, or hf:owner/name.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
@@ -81,6 +91,7 @@ def sweep(spec: SpecFile, out: OutFolder, force: Force = False, no_track: NoTrac
     for winners in result.by_dataset().values():
         say(tables.sweep_sentence(result, winners))
         show_table(*tables.leaderboard(result, winners))
+        show_table(*tables.attack_board(result, winners))
         show_table(*tables.seed_table(result, winners))
     warn(tables.sweep_warnings(result))
     say(f"Report: {out / 'report.html'}")
@@ -113,6 +124,63 @@ def train(
 
 
 @app.command()
+def patch(
+    model: Model,
+    data: Data,
+    out: OutFolder,
+    tau_train: Annotated[float | None, Option(help="τ in training.  [default: 0.1]")] = None,
+    tau_test: Annotated[float | None, Option(help="τ at inference.  [default: 0.1]")] = None,
+    heads: Annotated[int | None, Option(help="K.  [default: 5]")] = None,
+    candidates: Annotated[int | None, Option(help="T.  [default: 3]")] = None,
+    gamma: Annotated[float | None, Option(help="γ.  [default: 0.5]")] = None,
+    beta_every: Annotated[int | None, Option(help="Steps for each β step.  [default: 20]")] = None,
+    steps: Annotated[int | None, Option(help="Training steps.  [default: 400]")] = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
+    label_map: LabelMap = None,
+    trust_remote_code: TrustCode = False,
+    seed: Annotated[int, Option(help="Fixes the splits and the training.")] = 0,
+    force: Force = False,
+    no_track: NoTrack = False,
+) -> None:
+    """Put SIENA's stochastic experts on a trained model."""
+    from textward.api import patching
+    from textward.cli.terminal import TerminalProgress, say, warn
+    from textward.reports.tables import UNFAITHFUL
+    from textward.reports.text import percent
+
+    result = patching.patch(
+        model,
+        data,
+        out,
+        tau_train=tau_train,
+        tau_test=tau_test,
+        heads=heads,
+        candidates=candidates,
+        gamma=gamma,
+        beta_every=beta_every,
+        steps=steps,
+        text_column=text_column,
+        label_column=label_column,
+        encoding=encoding,
+        header=header,
+        sheet=sheet,
+        trust_remote_code=trust_remote_code,
+        seed=seed,
+        force=force,
+        label_map=_label_map(label_map or []),
+        track=not no_track,
+        progress=TerminalProgress(),
+    )
+    say(f"On validation the patched model is {percent(result.validation.clean)}% clean.")
+    warn([UNFAITHFUL] * (not result.faithful))
+    say(f"Model: {out / 'model'}. It is random: audit it, and go by the adaptive figure.")
+
+
+@app.command()
 def audit(
     model: Model,
     data: Data,
@@ -134,9 +202,7 @@ def audit(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Worksheet = None,
-    label_map: Annotated[
-        list[str] | None, Option(metavar="DATA=MODEL", help="Rename a label; repeatable.")
-    ] = None,
+    label_map: LabelMap = None,
     limit: Annotated[int | None, Option(help="Audit a seeded sample of this size.")] = None,
     max_queries: Annotated[
         int | None, Option(help="Forward passes for each text.  [default: 5000]")
@@ -147,8 +213,23 @@ def audit(
     max_candidates: Annotated[
         int | None, Option(help="Steps of `incremental` for a text.  [default: 100000000]")
     ] = None,
+    surrogate: Annotated[str | None, Option(metavar="MODEL", help="For `transfer`.")] = None,
+    transfer_with: Annotated[
+        str | None, Option(help="The attack that runs on the surrogate.  [default: greedy]")
+    ] = None,
+    beam_width: Annotated[
+        int | None, Option(help="Of `beam` and `hotflip`.  [default: 10]")
+    ] = None,
+    draws: Annotated[int | None, Option(help="To judge a random model.  [default: 64]")] = None,
+    synonyms: Annotated[str | None, Option(help="The table of TextFooler and TextBugger.")] = None,
+    synonym_vectors: Annotated[
+        str | None, Option(help="Take their synonyms from these vectors instead.")
+    ] = None,
+    encoder: Annotated[str | None, Option(help="Their sentence-transformers model.")] = None,
+    tau_test: TauTest = None,
+    trust_remote_code: TrustCode = False,
     workers: Annotated[int, Option(help="Above 1, share the work among Ray actors.")] = 1,
-    seed: Annotated[int, Option(help="Fixes the sample.")] = 0,
+    seed: Annotated[int, Option(help="Fixes the sample, the attacks and the noise.")] = 0,
     force: Force = False,
     no_track: NoTrack = False,
 ) -> None:
@@ -178,6 +259,15 @@ def audit(
         max_queries=max_queries,
         max_states=max_states,
         max_candidates=max_candidates,
+        surrogate=surrogate,
+        transfer_with=transfer_with,
+        beam_width=beam_width,
+        draws=draws,
+        synonyms=synonyms,
+        synonym_vectors=synonym_vectors,
+        encoder=encoder,
+        tau_test=tau_test,
+        trust_remote_code=trust_remote_code,
         workers=workers,
         seed=seed,
         track=not no_track,
@@ -187,6 +277,7 @@ def audit(
     say(tables.audit_sentence(result))
     show_table(*tables.accuracy_table(result))
     show_table(*tables.method_table(result))
+    show_table(*tables.attack_table(result))
     warn(result.warnings)
     say(f"Report: {out / 'report.html'}")
 
@@ -201,6 +292,9 @@ def predict(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Worksheet = None,
+    seed: Annotated[int | None, Option(help="Makes a patched model repeat.")] = None,
+    tau_test: TauTest = None,
+    trust_remote_code: TrustCode = False,
     force: Force = False,
 ) -> None:
     """Write each row's prediction and logits as JSON Lines."""
@@ -217,7 +311,8 @@ def predict(
         sheet=sheet,
         labelled=False,
     )
-    write_predictions(load_model(model), rows, out, force, TerminalProgress())
+    loaded = load_model(model, seed=seed, tau_test=tau_test, trust_remote_code=trust_remote_code)
+    write_predictions(loaded, rows, out, force, TerminalProgress())
     warn(rows.warnings())
     say(f"Wrote {len(rows):,} predictions to {out}")
 

@@ -10,6 +10,7 @@ from ray.exceptions import RayError, RayTaskError
 
 from textward.base.errors import InputError, RunError, TextwardError
 from textward.cluster.session import node_sizes, ray_session
+from textward.models.devices import best_device
 from textward.verifiers.executor import Executor, Job
 from textward.verifiers.method import Setting
 
@@ -19,17 +20,15 @@ _JOBS_IN_FLIGHT = 2  # for each actor, so that none waits for the driver
 class Worker:
     def hold(self, setting: Setting) -> None:
         torch.set_num_threads(1)
-        # A declared GPU need not be a real one.
-        if ray.get_gpu_ids() and torch.cuda.is_available():
-            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-            setting.model.place("cuda")
+        for model in filter(None, (setting.model, setting.surrogate)):
+            model.place(best_device(bool(ray.get_gpu_ids())))
         self._setting = setting
 
     def call(self, function: Callable[[Setting, Job], object], job: Job) -> object:
         return function(self._setting, job)
 
 
-def _fetch(references: Any) -> Any:
+def fetch(references: Any) -> Any:
     try:
         return ray.get(references)
     except RayTaskError as error:
@@ -57,10 +56,10 @@ class RayExecutor(Executor):
 
     def share(self, shared: object) -> None:
         stored = ray.put(shared)
-        _fetch([actor.hold.remote(stored) for actor in self._actors])
+        fetch([actor.hold.remote(stored) for actor in self._actors])
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
-        _fetch([actor.call.remote(function, job) for actor in self._actors])
+        fetch([actor.call.remote(function, job) for actor in self._actors])
 
     def submit(self, function: Callable[[Any, Job], object], job: Job, tag: object) -> None:
         idlest = self._loads.index(min(self._loads))
@@ -71,7 +70,7 @@ class RayExecutor(Executor):
         (ready,), _ = ray.wait(list(self._running))
         worker, tag = self._running.pop(ready)
         self._loads[worker] -= 1
-        return tag, _fetch(ready)
+        return tag, fetch(ready)
 
     def close(self) -> None:
         for actor in self._actors:
@@ -80,6 +79,22 @@ class RayExecutor(Executor):
 
 def total_cpus() -> int:
     return int(sum(cpus for cpus, _ in node_sizes()))
+
+
+class ActorsOnDemand:
+    """One pool for several audits, since actors take seconds to start."""
+
+    def __init__(self) -> None:
+        self._pool: RayExecutor | None = None
+
+    def executor(self) -> Executor | None:
+        if self._pool is None and total_cpus() > 1:
+            self._pool = RayExecutor(total_cpus())
+        return self._pool
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
 
 
 @contextmanager

@@ -53,6 +53,13 @@ class Dataset:
             return self
         return self.take(sorted(np.random.default_rng(seed).permutation(len(self))[:limit]))
 
+    def renamed(self, label_map: Mapping[str, str]) -> Self:
+        labels, names = (
+            tuple(label_map.get(label, label) for label in part)
+            for part in (self.required_labels(), self.label_names)
+        )
+        return replace(self, labels=labels, label_names=tuple(dict.fromkeys(names)))
+
     def required_labels(self) -> tuple[str, ...]:
         if self.labels is None:
             raise InputError(f"{self.name} has no labels. Name their column with --label-column.")
@@ -67,16 +74,13 @@ class Dataset:
         labels, ids = self.required_labels(), {}
         for label in dict.fromkeys(labels):
             wanted = (label_map or {}).get(label, label)
-            matches = [name for name in names if name == wanted] or [
-                name for name in names if name.casefold() == wanted.casefold()
-            ]
-            if len(matches) != 1:
+            if (match := matching_label(wanted, names)) is None:
                 raise InputError(
                     f"{self.name} has the label {wanted!r}, which the model lacks: it knows "
                     f"{', '.join(map(repr, names))}. Rename the label, or map it with "
-                    "--label-map DATA_LABEL=MODEL_LABEL."
+                    "--label-map DATA_LABEL=MODEL_LABEL (in a spec: data.label_map)."
                 )
-            ids[label] = names.index(matches[0])
+            ids[label] = match
         return np.array([ids[label] for label in labels], np.int64)
 
     def describe(self) -> dict[str, Any]:
@@ -100,6 +104,15 @@ class Dataset:
 
     def fingerprint(self) -> str:
         return fingerprint(self.texts, self.labels)
+
+
+def matching_label(label: str, names: Sequence[str]) -> int | None:
+    """The one name that is this label. LABEL_3 is how transformers spells an unnamed class 3."""
+    spellings = (label.casefold(), f"label_{label}")
+    matches = [at for at, name in enumerate(names) if name == label] or [
+        at for at, name in enumerate(names) if name.casefold() in spellings
+    ]
+    return matches[0] if len(matches) == 1 else None
 
 
 def order_labels(labels: Iterable[str]) -> tuple[str, ...]:

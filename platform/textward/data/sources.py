@@ -13,6 +13,7 @@ from http.client import HTTPException
 from pathlib import Path
 from threading import Thread
 from typing import Any, Protocol
+from urllib.error import HTTPError
 
 from textward.base.environment import disable_telemetry
 from textward.base.files import staged, write_lines
@@ -48,7 +49,7 @@ def probe_hub(repository: str) -> None:
 
     It asks from a thread, as a socket's timeout does not cover a name look-up that hangs.
     """
-    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')}/api/datasets/{repository}"
+    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')}/api/{repository}"
     outcome: Future[object] = Future()
 
     def ask() -> None:
@@ -62,6 +63,15 @@ def probe_hub(repository: str) -> None:
         outcome.result(_PROBE_SECONDS)
     except TimeoutError:
         raise DownloadError(f"{url} does not answer") from None
+
+
+def check_hub_answers(repository: str) -> None:
+    """A refusal is an answer: it may only mean that a token is needed."""
+    try:
+        probe_hub(repository)
+    except DownloadError as error:
+        if not isinstance(error.__cause__, HTTPError):
+            raise
 
 
 def load_from_hub(repository: str, **options: str | None) -> Any:
@@ -87,7 +97,7 @@ class HubSplit:
     column: str = "text"
 
     def fetch(self, target: Path) -> None:
-        probe_hub(self.repository)
+        probe_hub(f"datasets/{self.repository}")
         rows = load_from_hub(self.repository, split=self.split)
         texts = (text.strip() for text in rows[self.column])
         _write_rows(target, zip(texts, rows["label"], strict=True))

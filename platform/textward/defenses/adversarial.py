@@ -3,25 +3,47 @@
 import numpy as np
 from torch import Tensor
 
-from textward.attacks.flips import flip_once
+from textward.attacks.flips import flip_once, has_flip_kernel
+from textward.attacks.slopes import Estimator, slopes_of
 from textward.defenses.augment import Mixture
 from textward.defenses.base import Batch, Defense, mixed_loss
 from textward.models.conv_kernels import as_array
-from textward.verifiers.method import needs_substitutions
+from textward.threats.space import Edits, apply_edits, single_edits, with_edit
 
 
 class AdversarialTraining(Defense[Mixture]):
     kind = "adversarial"
     schema = Mixture
-    obstacle = staticmethod(needs_substitutions)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def _logits_by_look_ups(self, batch: Batch, delta: int) -> Tensor:
         lattice = self.aligner.lattice(batch.texts)
-        tables = self.model.tables(lattice.symbols)
-        weights = self.model.weights_with(as_array(tables))
+        tables = self.conv.tables(lattice.symbols)
+        weights = self.conv.weights_with(as_array(tables))
         rows, choices = np.arange(len(batch.texts)), np.zeros_like(lattice.kinds)
-        for _ in range(self.options.training_threat(self.threat).delta):
+        for _ in range(delta):
             rows = flip_once(weights, lattice, rows, batch.labels, choices)
         clean, flipped = (lattice.ids(), lattice.starts), (lattice.ids(choices), lattice.starts)
-        logits = self.model.paired_logits(tables, clean, flipped)
+        return self.conv.paired_logits(tables, clean, flipped)
+
+    def _flipped(self, batch: Batch, delta: int) -> list[str]:
+        estimator, flipped = Estimator(self.model), list(batch.texts)
+        made: list[Edits] = [()] * len(flipped)
+        options = [single_edits(self.threat.sites(text)) for text in batch.texts]
+        self.model.eval()  # the attack meets the model without its dropout
+        for _ in range(delta):
+            for row, slopes in enumerate(slopes_of(self.model, flipped, batch.labels)):
+                text = batch.texts[row]
+                changes = estimator.changes(text, made[row], options[row], slopes)
+                if np.isfinite(changes).any():
+                    made[row] = with_edit(made[row], options[row][changes.argmin()])
+                    flipped[row] = apply_edits(text, made[row])
+        self.model.train()
+        return flipped
+
+    def loss(self, batch: Batch) -> Tensor:
+        delta = self.options.training_threat(self.threat).delta
+        if has_flip_kernel(self.model, self.threat):
+            logits = self._logits_by_look_ups(batch, delta)
+        else:
+            logits = self.model([*batch.texts, *self._flipped(batch, delta)])
         return mixed_loss(logits, batch.targets, self.options.kappa)

@@ -1,9 +1,10 @@
 """What a defense is: settings, and a loss for a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from functools import cached_property
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -12,11 +13,24 @@ from torch.nn.functional import cross_entropy
 
 from textward.base.arrays import Ints
 from textward.models.conv import ConvModel
-from textward.spec.schema import Level, Settings
+from textward.models.network import Embedded, Network
+from textward.models.siena import StoredFeatures
+from textward.models.symbolic import SymbolicModel
+from textward.spec.schema import Settings
 from textward.threats.threat import Threat
 from textward.verifiers.lattice import Aligner
 
 Options = TypeVar("Options", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The training rows."""
+
+    texts: Sequence[str]
+    labels: Ints
+    seed: int = 0
+    features: StoredFeatures | None = None  # of a frozen base
 
 
 @dataclass(frozen=True)
@@ -25,29 +39,75 @@ class Batch:
     labels: Ints
     done: float  # the share of the training steps that lie behind
     seed: int  # this step's own, so that a restart repeats it
+    step: int = 0
+    device: torch.device | None = None
 
     @property
     def targets(self) -> Tensor:
-        return torch.from_numpy(self.labels)
+        return torch.from_numpy(self.labels).to(self.device)
+
+
+class Update(NamedTuple):
+    """A loss, and the only weights that it may change."""
+
+    loss: Tensor
+    weights: list[Tensor]
 
 
 class Defense(ABC, Generic[Options]):
     kind: ClassVar[str]
     schema: type[Options]
 
-    def __init__(self, options: Options, model: ConvModel, threat: Threat) -> None:
+    patches: ClassVar[bool] = False  # it trains something around a finished, frozen model
+    reads_features: ClassVar[bool] = False  # it wants that model's features stored
+    trains_classifier: ClassVar[bool] = True  # so that `with` has a loss to join
+    training_defaults: ClassVar[dict[str, Any]] = {}
+    variant_keys: ClassVar[tuple[str, ...]] = ()  # settings that need no retraining
+
+    def __init__(self, options: Options, model: Network, threat: Threat) -> None:
         self.options = options
         self.model = model
         self.threat = threat
-        self.aligner = Aligner(model.vocabulary, threat)
 
     @staticmethod
-    def obstacle(level: Level, threat: Threat) -> str | None:
-        """Why a model that reads at this level cannot be trained so against this threat."""
+    def obstacle(model: Network, threat: Threat) -> str | None:
+        """Why such a model cannot be trained so against this threat."""
         return None
+
+    @classmethod
+    def wrap(cls, options: Options, model: Network, corpus: Corpus) -> Network:
+        """The model that is trained and saved."""
+        return model
+
+    def take_rows(self, corpus: Corpus) -> Ints:
+        """The rows that batches are drawn from."""
+        return np.arange(len(corpus.texts))
 
     @abstractmethod
     def loss(self, batch: Batch) -> Tensor: ...
+
+    def embedded_loss(self, embedded: Embedded, batch: Batch) -> Tensor:
+        """The loss that `with: embedding_adversarial` raises, and then adds."""
+        return cross_entropy(self.model.classify(embedded), batch.targets)
+
+    def side_weights(self) -> dict[Tensor, float]:
+        """Weights that `loss` leaves alone, each with its learning rate."""
+        return {}
+
+    def side_updates(self, batch: Batch) -> Iterator[Update]:
+        """Steps on those weights, taken before the step on `loss`."""
+        return iter(())
+
+    def variants(self) -> list[dict[str, Any]]:
+        """The values of `variant_keys` to validate."""
+        return [{}]
+
+    def adopt(self, variant: dict[str, Any]) -> None:
+        """Make the model one of its variants."""
+
+    def is_faithful(self, validation: Corpus) -> bool:
+        """Whether the model keeps enough clean accuracy to be preferred."""
+        return True
 
     def ramp_end(self) -> float:
         """The share of the steps after which the loss no longer changes its meaning."""
@@ -57,9 +117,19 @@ class Defense(ABC, Generic[Options]):
         """Scheduled values worth plotting."""
         return {}
 
+    @property
+    def conv(self) -> ConvModel:
+        assert isinstance(self.model, ConvModel), "obstacle() admits conv models only"
+        return self.model
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        assert isinstance(self.model, SymbolicModel), "obstacle() admits no other"
+        return Aligner(self.model.vocabulary, self.threat)
+
 
 def mixed_loss(logits: Tensor, targets: Tensor, clean_weight: float) -> Tensor:
     """`logits` hold the clean texts, then as many perturbed ones."""
     losses = cross_entropy(logits, torch.cat([targets, targets]), reduction="none")
     shares = np.repeat([clean_weight, 1 - clean_weight], len(targets)) / len(targets)
-    return losses @ torch.from_numpy(shares).to(losses.dtype)
+    return losses @ torch.from_numpy(shares).to(losses)

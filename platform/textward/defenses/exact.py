@@ -5,24 +5,29 @@ import math
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from textward.attacks.linearize import Linearize
 from textward.defenses.base import Batch, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.conv_kernels import as_array
+from textward.models.network import Network
 from textward.spec.schema import DEFAULT_MAX_STATES
-from textward.verifiers.edit_graph import needs_arcs
+from textward.threats.threat import Threat
 from textward.verifiers.solver import solver_for
 from textward.verifiers.worst_case import worst_texts
 
 
 class ExactTraining(ScheduledDefense):
     kind = "exact"
-    obstacle = staticmethod(needs_arcs)
+
+    @staticmethod
+    def obstacle(model: Network, threat: Threat) -> str | None:
+        return Linearize.obstacle_for(model, threat)
 
     def delta(self, done: float) -> int:
         return math.ceil(super().delta(done))
 
     def loss(self, batch: Batch) -> Tensor:
-        model, kappa, delta = self.model, self.kappa(batch.done), self.delta(batch.done)
+        model, kappa, delta = self.conv, self.kappa(batch.done), self.delta(batch.done)
         if kappa == 1 or delta == 0:
             return cross_entropy(model(batch.texts), batch.targets)
         solver = solver_for(self.aligner, batch.texts)

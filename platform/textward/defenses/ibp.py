@@ -5,22 +5,35 @@ from torch.nn.functional import cross_entropy
 
 from textward.defenses.base import Batch
 from textward.defenses.schedule import ScheduledDefense
+from textward.models.network import Network
+from textward.models.textcnn import TextCnn
+from textward.threats.threat import Threat
+from textward.verifiers.ibp import IntervalBounds
 from textward.verifiers.intervals import margin_bounds
-from textward.verifiers.method import needs_substitutions
+from textward.verifiers.max_pool_intervals import textcnn_margin_bounds
 
 
 class IntervalTraining(ScheduledDefense):
     kind = "ibp"
-    obstacle = staticmethod(needs_substitutions)
+
+    @staticmethod
+    def obstacle(model: Network, threat: Threat) -> str | None:
+        return IntervalBounds.obstacle_for(model, threat)
 
     def loss(self, batch: Batch) -> Tensor:
         model, targets = self.model, batch.targets
         kappa, delta = self.kappa(batch.done), self.delta(batch.done)
-        lattice = self.aligner.lattice(batch.texts)
-        tables = model.tables(lattice.symbols)
-        normal = cross_entropy(model.logits(tables, lattice.ids(), lattice.starts), targets)
         if kappa == 1:
-            return normal
-        layers = [(layer.weight.T, layer.bias) for layer in model.linear_layers()]
-        margins = margin_bounds(tables, model.bias, layers, lattice, targets, delta)
-        return kappa * normal + (1 - kappa) * cross_entropy(-margins, targets)
+            return cross_entropy(model(batch.texts), targets)
+        lattice = self.aligner.lattice(batch.texts)
+        if isinstance(model, TextCnn):
+            logits = model(batch.texts)
+            (margins,) = textcnn_margin_bounds(model, lattice, targets, [delta], logits.dtype)
+        else:
+            model, tables = self.conv, self.conv.tables(lattice.symbols)
+            logits = model.logits(tables, lattice.ids(), lattice.starts)
+            layers = [(layer.weight.T, layer.bias) for layer in model.linear_layers()]
+            margins = margin_bounds(tables, model.bias, layers, lattice, targets, delta)
+        return kappa * cross_entropy(logits, targets) + (1 - kappa) * cross_entropy(
+            -margins, targets
+        )

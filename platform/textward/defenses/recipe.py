@@ -1,44 +1,66 @@
-"""From a spec's entries to recipes: everything that one training run is told."""
+"""Recipes: everything that one training run is told."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from textward.base.errors import InputError, suggest
+from textward.base.errors import InputError
 from textward.data.vectors import BUILTIN_VECTORS
+from textward.defenses.embedding_adversarial import EmbeddingAdversarial, Perturbation
 from textward.defenses.registry import defense_named
-from textward.models.conv import ConvSettings
-from textward.models.storage import read_settings
+from textward.models.kinds import SCHEMAS, parse_settings
+from textward.models.network import Network
+from textward.models.storage import read_kind, read_model
 from textward.spec.loading import locate
-from textward.spec.ranges import Range, parse_range
-from textward.spec.schema import Settings, TrainingSpec, validate
+from textward.spec.ranges import Range
+from textward.spec.schema import ModelSettings, Settings, TrainingSpec, validate
 
-_MODEL = "model."
-_OWN_KEYS = ("kind", "name", "search", "model")
+MODEL, WITH = "model.", "with."
+
+
+class Start(Settings):
+    """A trained model, in place of an architecture."""
+
+    source: str
+    trust_remote_code: bool = False
+
+    def load(self) -> Network:
+        return read_model(self.source, self.trust_remote_code)
+
+    def keys(self) -> dict[str, Any]:
+        return {"from": self.source, **self.model_dump(exclude={"source"}, exclude_defaults=True)}
 
 
 @dataclass(frozen=True)
 class Recipe:
     kind: str
     options: Settings
-    model: ConvSettings
-    start: str | None  # a trained model's folder to start from
+    model: ModelSettings | Start
     training: TrainingSpec
+    companion: Perturbation | None = None  # what `with` adds
+
+    def _model_keys(self) -> dict[str, Any]:
+        model = self.model
+        return model.keys() if isinstance(model, Start) else model.model_dump(mode="json")
 
     def params(self) -> dict[str, Any]:
         """Every hyperparameter, under the names that ranges have."""
-        model = {_MODEL + key: value for key, value in self.model.model_dump(mode="json").items()}
-        start = {_MODEL + "from": self.start} if self.start else {}
-        return {**self.options.model_dump(), **self.training.model_dump(), **model, **start}
+        model = {MODEL + key: value for key, value in self._model_keys().items()}
+        joined = {WITH + key: value for key, value in self.companion or ()}
+        return {**self.options.model_dump(), **self.training.model_dump(), **model, **joined}
 
     def sections(self) -> dict[str, Any]:
         """The `model`, `training` and `defenses` of a spec that trains just this."""
-        return {
-            "model": {"from": self.start} if self.start else self.model.model_dump(mode="json"),
-            "training": self.training.model_dump(exclude_none=True),
-            "defenses": [{"kind": self.kind, **self.options.model_dump(exclude_none=True)}],
-        }
+        entry = {"kind": self.kind, **self.options.model_dump(mode="json", exclude_none=True)}
+        if self.companion and defense_named(self.kind).trains_classifier:
+            entry["with"] = {"kind": EmbeddingAdversarial.kind, **dict(self.companion)}
+        training = self.training.model_dump(exclude_none=True)
+        return {"model": self._model_keys(), "training": training, "defenses": [entry]}
+
+
+def _take(values: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {k.removeprefix(prefix): values.pop(k) for k in list(values) if k.startswith(prefix)}
 
 
 @dataclass(frozen=True)
@@ -49,39 +71,44 @@ class Template:
     name: str
     values: dict[str, Any]
     ranges: dict[str, Range]
-    default_search: bool
+    search: str | None  # the name of a space in search_spaces/
     pinned: frozenset[str]  # what the defense's own entry sets
     folder: Path
+    base: "Template | None" = None  # what a patch is put on
 
     def with_defaults(self, space: Mapping[str, Range]) -> Self:
-        """Search these too, unless the defense's entry or another range settles them."""
-        extra = {key: span for key, span in space.items() if key not in self.pinned}
-        return replace(self, ranges=extra | self.ranges)
+        """Search these too, unless the defense's entry or another range settles them.
+
+        A setting that needs no retraining is not searched: every trial scores all its values.
+        """
+        ranges = {key: span for key, span in space.items() if key not in self.pinned} | self.ranges
+        keys = [key for key in defense_named(self.kind).variant_keys if key in ranges]
+        variants = {key: ranges.pop(key).points() for key in keys}
+        return replace(self, values=self.values | variants, ranges=ranges)
 
     def recipe(self, chosen: Mapping[str, Any]) -> Recipe:
-        values = {**self.values, **chosen}
-        model = {
-            key.removeprefix(_MODEL): values.pop(key)
-            for key in list(values)
-            if key.startswith(_MODEL)
-        }
+        values, defense = {**self.values, **chosen}, defense_named(self.kind)
+        model, joined = self._model(_take(values, MODEL)), _take(values, WITH)
+        where = f"defenses.{self.name}"
+        companion = validate(Perturbation, joined, where) if joined.pop("kind", None) else None
         training = {key: values.pop(key) for key in TrainingSpec.model_fields if key in values}
-        options = validate(defense_named(self.kind).schema, values, f"defenses.{self.name}")
-        start, settings = self._model(model)
-        return Recipe(
-            self.kind, options, settings, start, validate(TrainingSpec, training, "training")
-        )
+        defaults = defense.training_defaults if defense.patches else _training_defaults(model)
+        options = validate(defense.schema, values, where)
+        schedule = validate(TrainingSpec, defaults | training, "training")
+        return Recipe(self.kind, options, model, schedule, companion)
 
-    def _model(self, keys: dict[str, Any]) -> tuple[str | None, ConvSettings]:
+    def _model(self, keys: dict[str, Any]) -> ModelSettings | Start:
         if "from" in keys:
-            if len(keys) > 1:
+            source = locate(str(keys.pop("from")), self.folder)
+            if keys.get("kind") == "transformer":
+                return parse_settings({"pretrained": source, **keys}, "model")
+            if keys.keys() - {"trust_remote_code"}:
                 raise InputError("model: 'from' brings its own architecture. Drop the other keys.")
-            start = locate(str(keys["from"]), self.folder)
-            return start, read_settings(Path(start))
-        vectors = keys.get("embedding")
-        if isinstance(vectors, str) and vectors not in BUILTIN_VECTORS:
-            keys["embedding"] = locate(vectors, self.folder)
-        return None, validate(ConvSettings, keys, "model")
+            return validate(Start, {"source": source, **keys}, "model")
+        for key in ("embedding", "pretrained"):
+            if isinstance(keys.get(key), str) and keys[key] not in BUILTIN_VECTORS:
+                keys[key] = locate(keys[key], self.folder)
+        return parse_settings(keys, "model")
 
     def extremes(self) -> Iterator[Recipe]:
         """Recipes at every choice and every end of a range, so that none fails in mid-sweep."""
@@ -92,38 +119,6 @@ class Template:
                 yield from (self.recipe(corner | {key: value}) for value in span.values)
 
 
-def _check_keys(keys: Mapping[str, Any], valid: list[str], where: str) -> None:
-    for key in keys:
-        if key not in valid:
-            raise InputError(f"Unknown key '{where}.{key}'. {suggest(str(key), valid)}")
-
-
-def parse_template(
-    entry: Mapping[str, Any] | str,
-    model: Mapping[str, Any],
-    training: Mapping[str, Any],
-    folder: Path,
-) -> Template:
-    """A defense's entry may override keys of `training`, and of `model` under that key."""
-    entry = {"kind": entry} if isinstance(entry, str) else entry
-    if "kind" not in entry:
-        raise InputError("An entry of 'defenses' has no 'kind'. Write one such as {kind: exact}.")
-    defense, name = defense_named(entry["kind"]), str(entry.get("name", entry["kind"]))
-    where, overrides = f"defenses.{name}", entry.get("model", {})
-    _check_keys(training, list(TrainingSpec.model_fields), "training")
-    _check_keys(
-        entry, [*_OWN_KEYS, *defense.schema.model_fields, *TrainingSpec.model_fields], where
-    )
-    if entry.get("search", "default") != "default":
-        raise InputError(
-            f"{where}.search can only be 'default'. Put ranges on the keys themselves."
-        )
-    if not isinstance(overrides, Mapping):
-        raise InputError(f"{where}.model takes keys of the model, such as {{channels: 256}}.")
-    _check_keys({**model, **overrides}, [*ConvSettings.model_fields, "from"], "model")
-    own = {key: value for key, value in entry.items() if key not in _OWN_KEYS}
-    own |= {_MODEL + key: value for key, value in overrides.items()}
-    values = {**training, **{_MODEL + key: value for key, value in model.items()}, **own}
-    ranges = {key: span for key, value in values.items() if (span := parse_range(value, key))}
-    fixed = {key: value for key, value in values.items() if key not in ranges}
-    return Template(defense.kind, name, fixed, ranges, "search" in entry, frozenset(own), folder)
+def _training_defaults(model: ModelSettings | Start) -> dict[str, Any]:
+    kind = read_kind(model.source) if isinstance(model, Start) else model.kind
+    return SCHEMAS[kind].training_defaults if kind in SCHEMAS else {}

@@ -1,7 +1,6 @@
 """The optimisation loop that all defenses share."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,12 @@ from torch import Tensor
 
 from textward.base.arrays import Ints
 from textward.base.errors import RunError
-from textward.defenses.base import Batch, Defense
+from textward.defenses.base import Batch, Corpus, Defense, Update
+from textward.defenses.embedding_adversarial import Perturbation, with_adversary
+from textward.models.devices import seeded
 from textward.spec.schema import TrainingSpec
+
+_MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
 class Trainer:
@@ -20,20 +23,22 @@ class Trainer:
     def __init__(
         self,
         defense: Defense[Any],
-        texts: Sequence[str],
-        labels: Ints,
+        corpus: Corpus,
         training: TrainingSpec,
-        seed: int,
+        companion: Perturbation | None = None,
     ) -> None:
         self.defense = defense
         self.training = training
         self.step = 0
-        self._texts, self._labels, self._seed = texts, labels, seed
+        self._corpus, self._rows = corpus, defense.take_rows(corpus)
+        self._companion = companion if defense.trains_classifier else None
         self._order: tuple[int, Ints] | None = None
-        named = defense.model.named_parameters()
+        named, side = defense.model.named_parameters(), defense.side_weights()
         self.parameters = {name: tensor for name, tensor in named if tensor.requires_grad}
+        self._main: list[Tensor] = [it for it in self.parameters.values() if it not in side]
+        groups = [{"params": [it], "lr": rate, "weight_decay": 0} for it, rate in side.items()]
         self._optimizer = torch.optim.AdamW(
-            self.parameters.values(), weight_decay=training.weight_decay, fused=True
+            [{"params": self._main}, *groups], weight_decay=training.weight_decay, fused=True
         )
 
     @property
@@ -42,39 +47,58 @@ class Trainer:
 
     @property
     def learning_rate(self) -> float:
-        """Constant, then falling in a line to 0 over the last `decay` share of the steps."""
-        decay = self.training.decay
-        return self.training.learning_rate * (min(1.0, (1 - self.done) / decay) if decay else 1.0)
+        """It rises in a line over the first `rise` share of the steps, and falls over `decay`."""
+        rise, decay, steps = self.training.rise, self.training.decay, self.training.steps
+        rising = (self.step + 1) / (rise * steps) if rise else 1.0
+        falling = (1 - self.done) / decay if decay else 1.0
+        return self.training.learning_rate * min(1.0, rising, falling)
 
     def _batch(self) -> Batch:
-        size = min(self.training.batch_size, len(self._texts))
-        epoch, place = divmod(self.step, len(self._texts) // size)
+        corpus, size = self._corpus, min(self.training.batch_size, len(self._rows))
+        epoch, place = divmod(self.step, len(self._rows) // size)
         if self._order is None or self._order[0] != epoch:
-            rng = np.random.default_rng([self._seed, epoch])
-            self._order = (epoch, rng.permutation(len(self._texts)))
+            rng = np.random.default_rng([corpus.seed, epoch])
+            self._order = (epoch, rng.permutation(self._rows))
         rows = self._order[1][place * size : (place + 1) * size]
-        texts = [self._texts[row] for row in rows.tolist()]
-        return Batch(texts, self._labels[rows], self.done, self._seed << 32 | self.step)
+        texts, seed = [corpus.texts[row] for row in rows.tolist()], corpus.seed << 32 | self.step
+        device = self.defense.model.device
+        return Batch(texts, corpus.labels[rows], self.done, seed, self.step, device)
 
-    def take_step(self) -> float:
-        loss = self.defense.loss(self._batch())
-        value = loss.item()
+    def _apply(self, update: Update) -> float:
+        value = update.loss.item()
         if not math.isfinite(value):
             raise RunError(f"The loss is {value} at step {self.step}. Lower the learning rate.")
+        update.loss.backward(inputs=update.weights)
+        torch.nn.utils.clip_grad_norm_(update.weights, self.training.clip, foreach=True)
+        self._optimizer.step()  # it passes over weights that have no gradient
         self._optimizer.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.parameters.values(), self.training.clip, foreach=True)
+        return value
+
+    def take_step(self) -> float:
+        defense, batch = self.defense, self._batch()
         self._optimizer.param_groups[0]["lr"] = self.learning_rate
-        self._optimizer.step()
+        defense.model.train()
+        try:
+            with seeded(batch.seed, batch.device):
+                for update in defense.side_updates(batch):
+                    self._apply(update)
+                loss = defense.loss(batch)
+                if self._companion:
+                    loss = with_adversary(defense, batch, loss, self._companion.epsilon)
+                value = self._apply(Update(loss, self._main))
+        finally:
+            defense.model.eval()
         self.step += 1
         return value
 
     def snapshot(self) -> dict[str, Tensor]:
         """A copy of the weights that training changes."""
-        return {name: tensor.detach().clone() for name, tensor in self.parameters.items()}
+        return {name: it.detach().to("cpu", copy=True) for name, it in self.parameters.items()}
 
     def load_snapshot(self, weights: dict[str, Tensor]) -> None:
+        self.defense.model.train()  # which drops what a model has derived from its weights
         self.defense.model.load_state_dict(weights, strict=False)
+        self.defense.model.eval()
 
     def state(self) -> dict[str, Tensor]:
         state = {f"weights/{name}": tensor for name, tensor in self.snapshot().items()}
@@ -86,5 +110,7 @@ class Trainer:
         self.step = step
         self.load_snapshot({name: state[f"weights/{name}"] for name in self.parameters})
         for name, tensor in self.parameters.items():
-            moments = ("step", "exp_avg", "exp_avg_sq")
-            self._optimizer.state[tensor] = {key: state[f"{key}/{name}"].clone() for key in moments}
+            if f"step/{name}" in state:  # else it has had no gradient yet
+                self._optimizer.state[tensor] = {
+                    key: state[f"{key}/{name}"].to(tensor.device, copy=True) for key in _MOMENTS
+                }

@@ -1,16 +1,17 @@
-"""Running methods over the texts: each on what is still undecided, or each on all."""
+"""Running methods on a deterministic model: each on what is still undecided, or each on all."""
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from textward.base.progress import Progress
 from textward.evaluation.evidence import Evidence, admit
-from textward.evaluation.results import MethodResult
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Case, Finding, Method, Setting
+from textward.evaluation.results import Accuracy, MethodResult
+from textward.evaluation.rounds import Rounds
+from textward.models.base import predictions
+from textward.verifiers.method import Case, Finding, Method
+
+_ATTACK_SHARE = 4  # of a space that can be enumerated, an attack tries at most one in so many
 
 
 def surviving(known: Sequence[Evidence | Finding], delta: int, proved: bool) -> list[int]:
@@ -23,56 +24,90 @@ def surviving(known: Sequence[Evidence | Finding], delta: int, proved: bool) -> 
     return [int(count) for count in counts[::-1].cumsum()[::-1]]
 
 
-def _warm_up(setting: Setting, method: type[Method]) -> None:
-    method(setting).warm_up()
+class Cascade(Rounds):
+    def _begin(self) -> list[Evidence]:
+        self.meet_originals(predictions(self.setting.model.scores(self.data.texts)).tolist())
+        return list(self.evidence.values())
 
+    def run_named(self, methods: Sequence[Method]) -> None:
+        known, allowed = self._begin(), self.setting.limits.max_queries
+        for method in methods:
+            if obstacle := method.threat_obstacle():
+                self.results[method.name] = MethodResult(method.role(), "all", {}, skipped=obstacle)
+                continue
+            cases = [Case(it.text, it.label, allowed, index=it.index) for it in known]
+            self._run(method, known, cases, alone=True)
 
-@dataclass
-class Cascade:
-    setting: Setting
-    evidence: list[Evidence]
-    total: int  # the misclassified texts too
-    executor: Executor
-    progress: Progress
-    results: dict[str, MethodResult] = field(default_factory=dict)
-    setup_seconds: float = 0.0
+    def _allowance(self, method: Method, known: Evidence, enumerates: bool) -> int:
+        """Attacks leave enumeration enough to decide the text, or to finish a smaller budget."""
+        allowed = self.setting.limits.max_queries
+        left = allowed - known.queries
+        if not (enumerates and method.spends_queries):
+            return left
+        space, budget = self.setting.threat.space(known.text), known.safe_up_to
+        proved = space.count(budget)
+        whole = space.count() - proved
+        if whole <= left:
+            return left if method.proves else min(left - whole, max(whole // _ATTACK_SHARE, 1))
+        while space.count(budget + 1) - proved <= (
+            left if method.proves else min(left, allowed // 4)
+        ):
+            budget += 1
+        kept = space.count(budget) - proved
+        return kept if method.proves else left - kept
 
-    def run_on_undecided(self, method: Method) -> None:
-        """The methods share each text's queries."""
-        delta, allowed = self.setting.threat.delta, self.setting.limits.max_queries
-        open_ = [
-            known
-            for known in self.evidence
-            if known.undecided(delta) or (method.finds_radius and known.radius_open)
-        ]
-        if open_:
-            cases = [Case(it.text, it.label, allowed - it.queries, it.safe_up_to) for it in open_]
-            self._run(method, open_, cases, alone=not self.results)
-
-    def run_on_all(self, method: Method) -> None:
-        """The method gets the whole query budget, and nothing that others have proved."""
-        if obstacle := method.threat_obstacle():
-            self.results[method.name] = MethodResult(method.role(), "all", {}, skipped=obstacle)
-            return
-        cases = [Case(it.text, it.label, self.setting.limits.max_queries) for it in self.evidence]
-        self._run(method, self.evidence, cases, alone=True)
+    def run_cascade(self, methods: Sequence[Method]) -> None:
+        delta, evidence = self.setting.threat.delta, self._begin()
+        enumerates = any(method.proves and method.spends_queries for method in methods)
+        for method in methods:
+            open_ = [
+                known
+                for known in evidence
+                if known.undecided(delta) or (method.finds_radius and known.radius_open)
+            ]
+            cases = [
+                Case(
+                    it.text,
+                    it.label,
+                    self._allowance(method, it, enumerates),
+                    it.safe_up_to,
+                    it.index,
+                )
+                for it in open_
+            ]
+            if open_:
+                self._run(method, open_, cases, alone=not self.results)
 
     def _run(self, method: Method, known: list[Evidence], cases: list[Case], alone: bool) -> None:
-        delta, began = self.setting.threat.delta, time.perf_counter()
-        self.executor.broadcast(_warm_up, type(method))
-        ready = time.perf_counter()
+        delta, ready = self.setting.threat.delta, self.warm_up(method)
         findings = method.run(cases, self.executor, self.progress)
         admit(method, known, findings)
         seconds = time.perf_counter() - ready
-        self.setup_seconds += ready - began
-        counts = surviving(findings if alone else self.evidence, delta, method.proves)
-        self.results[method.name] = MethodResult(
+        counts = surviving(
+            findings if alone else list(self.evidence.values()), delta, method.proves
+        )
+        result = MethodResult(
             role=method.role(),
             scope="all" if alone else "undecided",
-            accuracy={str(budget): counts[budget] / self.total for budget in range(1, delta + 1)},
+            accuracy={str(at): counts[at] / len(self.labels) for at in range(1, delta + 1)},
             examples=len(cases),
             certified=sum(method.proves and found.safe_up_to == delta for found in findings),
             broken=sum(found.witness is not None for found in findings),
             seconds=seconds,
             queries=sum(found.queries for found in findings),
         )
+        self.results[method.name] = (
+            result if method.proves else self.with_attack_figures(method, result)
+        )
+
+    def by_delta(self) -> list[Accuracy]:
+        known, total = list(self.evidence.values()), len(self.labels)
+        lower, upper = (surviving(known, self.setting.threat.delta, it) for it in (True, False))
+        return [
+            Accuracy(len(known) / total, proved / total, unbroken / total)
+            for proved, unbroken in zip(lower, upper, strict=True)
+        ]
+
+    def under_any_attack(self) -> float:
+        intact = (it.witness is None and not it.successes for it in self.evidence.values())
+        return sum(intact) / len(self.labels)

@@ -1,25 +1,38 @@
 """What is known about each correctly classified text. Every claim passes through here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from textward.base.errors import SoundnessError
 from textward.models.base import NO_PREDICTION, predictions
-from textward.threats.space import apply_edits
-from textward.verifiers.method import Edits, Finding, Method
+from textward.threats.space import Edits, apply_edits
+from textward.verifiers.method import Finding, Method
+
+OUTSIDE = "its fooling text lies outside the threat"
 
 _NO_TRUST = "No figure of this run can be trusted; please report it as a bug."
+
+
+class Success(NamedTuple):
+    """An attack's text that the model gets wrong."""
+
+    edits: Edits
+    winner: int
+    in_space: bool
 
 
 @dataclass
 class Evidence:
     text: str
     label: int
+    index: int = 0
     safe_up_to: int = 0
     prover: str | None = None
     witness: Edits | None = None
     witness_class: int = NO_PREDICTION
     finder: str | None = None
+    successes: dict[str, Success] = field(default_factory=dict)  # by attack
     queries: int = 0
     reason: str = "no method fits"
 
@@ -32,25 +45,47 @@ class Evidence:
         return self.witness is not None and self.safe_up_to < len(self.witness) - 1
 
 
+def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
+    """The same text as edits of the threat's own, or None if it lies outside the space.
+
+    Only an attack that brings its own candidates may leave the space, and none the budget.
+    """
+    threat = method.setting.threat
+    if threat.allows(text, edits):
+        return edits
+    ends = [0, *(edit.end for edit in edits)]
+    apart = all(
+        done <= it.start <= it.end <= len(text) for done, it in zip(ends, edits, strict=False)
+    )
+    if method.confined() or not apart or len(edits) > threat.delta:
+        raise SoundnessError(
+            f"{method.name} edited {text!r:.80} in a way that lies outside the threat. {_NO_TRUST}"
+        )
+    return threat.space(text).edits_for(apply_edits(text, edits))
+
+
 def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Finding]) -> None:
     """Replay each witness through the ordinary forward pass, then record the findings."""
-    model, threat = method.setting.model, method.setting.threat
+    model = method.setting.model
     pairs = list(zip(evidence, findings, strict=True))
     claims = [(known, found.witness) for known, found in pairs if found.witness is not None]
     replayed = predictions(
         model.scores([apply_edits(known.text, edits) for known, edits in claims])
     )
-    for (known, edits), winner in zip(claims, replayed.tolist(), strict=True):
-        if winner in (known.label, NO_PREDICTION) or not threat.allows(known.text, edits):
+    for (known, claimed), winner in zip(claims, replayed.tolist(), strict=True):
+        if winner in (known.label, NO_PREDICTION):
             raise SoundnessError(
-                f"{method.name} claimed a witness for {known.text!r:.80} that lies outside the "
-                f"threat or does not fool the model. {_NO_TRUST}"
+                f"{method.name} claimed a witness for {known.text!r:.80} that does not fool the "
+                f"model. {_NO_TRUST}"
             )
-        if known.witness is None or len(edits) < len(known.witness):
+        edits = within_space(method, known.text, claimed)
+        if not method.proves:
+            known.successes[method.name] = Success(claimed, winner, edits is not None)
+        if edits is not None and (known.witness is None or len(edits) < len(known.witness)):
             known.witness, known.witness_class, known.finder = edits, winner, method.name
     for known, found in pairs:
         known.queries += found.queries
-        known.reason = f"{method.name}: {found.reason}"
+        known.reason = f"{method.name}: {found.reason if found.witness is None else OUTSIDE}"
         if method.proves and found.safe_up_to > known.safe_up_to:
             known.safe_up_to, known.prover = found.safe_up_to, method.name
         if known.witness is not None and len(known.witness) <= known.safe_up_to:

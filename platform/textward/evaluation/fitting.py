@@ -1,46 +1,33 @@
 """Training one model, with validation along the way, and keeping its best checkpoint."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+import statistics
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
-from threadpoolctl import threadpool_limits
 
 from textward.base.files import read_versioned, write_json
 from textward.base.progress import Advance
-from textward.defenses.recipe import Recipe
+from textward.data.dataset import Dataset
+from textward.defenses.base import Corpus
+from textward.defenses.recipe import Recipe, Start
 from textward.defenses.registry import defense_named
 from textward.defenses.trainer import Trainer
 from textward.evaluation.audit import run_audit
-from textward.evaluation.plan import Plan, Study
-from textward.evaluation.results import Accuracy
+from textward.evaluation.bases import Base
+from textward.evaluation.plan import PUBLISHED_ATTACKS, Plan, Study
+from textward.evaluation.scores import Score
 from textward.models.building import build_model
 from textward.models.conv import ConvModel
-from textward.models.storage import read_model
-from textward.verifiers.method import Setting
+from textward.models.devices import best_device, seeded, threads
+from textward.models.network import Network
+from textward.models.storage import BASE_FOLDER, finished
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Score:
-    """The model on the validation split at one step, always at the threat's own δ."""
-
-    step: int
-    accuracy: Accuracy
-    constant: bool
-
-    @classmethod
-    def parse(cls, stored: dict[str, Any]) -> Self:
-        return cls(stored["step"], Accuracy(**stored["accuracy"]), stored["constant"])
-
-    def rank(self, figure: str) -> tuple[bool, float, float]:
-        """Larger is better. A constant model ranks below any other, however robust it is."""
-        return not self.constant, getattr(self.accuracy, figure), self.accuracy.clean
 
 
 @dataclass(frozen=True)
@@ -50,54 +37,86 @@ class Round:
     improved: bool
 
 
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    """Rounding depends on the number of threads, so a spec fixes it wherever it runs."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        with threadpool_limits(count, user_api="blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
 class Fit:
-    def __init__(self, plan: Plan, study: Study, recipe: Recipe, seed: int) -> None:
-        self.plan, self.study, self.recipe, self.seed = plan, study, recipe, seed
-        train, training = study.splits.train, recipe.training
-        if recipe.start:
-            self.model = read_model(Path(recipe.start))
-        else:
-            self.model = build_model(
-                recipe.model, train.label_names, train.texts, plan.threat, seed
-            )
-        defense = defense_named(recipe.kind)(recipe.options, self.model, plan.threat)
-        labels = train.label_ids(self.model.labels)
-        self.trainer = Trainer(defense, train.texts, labels, training, seed)
+    """`values` settle the study's ranges. A patch needs its `base`."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        study: Study,
+        values: Mapping[str, Any],
+        seed: int,
+        base: Base | None = None,
+    ) -> None:
+        self.plan, self.study, self.seed = plan, study, seed
+        self.recipe = recipe = study.template.recipe(values)
+        kind, training = defense_named(recipe.kind), recipe.training
+        inner = base.model if base else self._first_model()
+        corpus = replace(self._corpus(study.splits.train, inner), features=base and base.features)
+        with seeded(seed):
+            self.model = kind.wrap(recipe.options, inner, corpus)
+        # The conv model's training kernels run on the CPU alone.
+        self.model.place(best_device(plan.spec.resources.gpus > 0 and type(inner) is not ConvModel))
+        defense = kind(recipe.options, self.model, plan.threat)
+        self.trainer = Trainer(defense, corpus, training, recipe.companion)
         self.last_step = min(training.stop_after or training.steps, training.steps)
+        self.seconds = 0.0  # in training steps
         self.best: Score | None = None  # None until the ramp is over
         self._best_weights: dict[str, torch.Tensor] = {}
 
-    def _validate(self) -> Score:
-        plan = self.plan
-        data = self.study.splits.validation.sample(self.recipe.training.validation_limit, 0)
-        cascade = Setting(
-            self.model, plan.threat, plan.spec.audit.model_copy(update={"methods": []})
+    def _first_model(self) -> Network:
+        model, train = self.recipe.model, self.study.splits.train
+        if isinstance(model, Start):
+            return model.load()
+        return build_model(model, train.label_names, train.texts, self.plan.threat, self.seed)
+
+    def _corpus(self, data: Dataset, model: Network) -> Corpus:
+        return Corpus(data.texts, data.label_ids(model.labels), self.seed)
+
+    def _figure(self) -> str:
+        keep = self.recipe.training.keep
+        return "clean" if keep == "clean_accuracy" else self.plan.figures[0]
+
+    def _score(self, variant: dict[str, Any]) -> Score:
+        plan, defense, whole = self.plan, self.trainer.defense, self.study.splits.validation
+        defense.adopt(variant)
+        data = whole.sample(self.recipe.training.validation_limit, 0)
+        result = run_audit(plan.validation(self.model), data, among=plan.methods)
+        published = None
+        if "published" in plan.figures:
+            attacked = run_audit(
+                plan.validation(self.model, PUBLISHED_ATTACKS), data, adaptive=False
+            )
+            budget = str(plan.threat.delta)
+            published = statistics.fmean(
+                it.accuracy.get(budget, result.accuracy.clean) for it in attacked.methods.values()
+            )
+        faithful = defense.is_faithful(self._corpus(whole, self.model))
+        return Score(
+            self.trainer.step, result.accuracy, result.constant, published, faithful, variant
         )
-        result = run_audit(cascade, data, among=plan.methods)
-        return Score(self.trainer.step, result.accuracy, result.constant)
+
+    def _counts(self) -> bool:
+        """Whether a validation at this step may be kept."""
+        trainer = self.trainer
+        return trainer.done >= trainer.defense.ramp_end() or trainer.step >= self.last_step
+
+    def _validate(self) -> Score:
+        defense = self.trainer.defense
+        scores = [self._score(it) for it in defense.variants()[: None if self._counts() else 1]]
+        best = max(scores, key=lambda score: score.rank(self._figure()))
+        defense.adopt(best.variant)
+        tried = [
+            it.variant | it.figures() | {"faithful": it.faithful} for it in scores if it.variant
+        ]
+        return replace(best, variants=tried)
 
     def _improves(self, score: Score) -> bool:
-        if self.trainer.done < self.trainer.defense.ramp_end() and score.step < self.last_step:
+        if not self._counts():
             return False
-        keep = self.recipe.training.keep
-        if self.best is None or keep == "last":
+        if self.best is None or self.recipe.training.keep == "last":
             return True
-        figure = self.plan.figure(
-            self.plan.spec.search.objective[0] if keep == "objective" else keep
-        )
-        return score.rank(figure) >= self.best.rank(figure)
+        return score.rank(self._figure()) >= self.best.rank(self._figure())
 
     def rounds(self, advance: Advance = lambda amount: None) -> Iterator[Round]:
         """Train up to each validation in turn."""
@@ -107,27 +126,42 @@ class Fit:
             if goal <= trainer.step:
                 continue
             steps, loss = goal - trainer.step, 0.0
-            with _threads(self.plan.spec.resources.cpus):
+            with threads(self.plan.spec.resources.cpus):
+                began = time.perf_counter()
                 for _ in range(steps):
                     loss += trainer.take_step() / steps
                     advance(1)
+                self.seconds += time.perf_counter() - began
                 score = self._validate()
             if improved := self._improves(score):
                 self.best, self._best_weights = score, trainer.snapshot()
             curves = {"loss": loss, "learning_rate": trainer.learning_rate}
             yield Round(score, curves | trainer.defense.curves(trainer.done), improved)
 
-    def finish(self) -> tuple[ConvModel, Score]:
-        """The model at its best validation."""
+    def finish(self) -> tuple[Network, Score]:
+        """The model at its best validation, as it is saved."""
         assert self.best is not None, "the last round always counts"
         self.trainer.load_snapshot(self._best_weights)
-        return self.model.eval(), self.best
+        self.trainer.defense.adopt(self.best.variant)
+        return finished(self.model), self.best
+
+    def best_recipe(self) -> Recipe:
+        """The recipe, with the variant that validation chose."""
+        chosen = self.best.variant if self.best else {}
+        return replace(self.recipe, options=self.recipe.options.model_copy(update=chosen))
 
     def spec(self) -> dict[str, Any]:
-        """A spec with which `textward train` arrives at the best model so far."""
+        """A spec with which `textward train` arrives at the best model so far.
+
+        A patch starts from the base inside its own saved model, which lies beside the spec.
+        """
         spec = self.plan.spec.model_dump(exclude_none=True, exclude={"seeds"})
-        spec |= self.recipe.sections()
+        spec |= self.best_recipe().sections()
         spec |= {"data": self.study.data.model_dump(exclude_none=True), "seed": self.seed}
+        spec["search"]["max_queries"] = self.plan.validation_queries
+        if self.study.base is not None:
+            trust = getattr(self.recipe.model, "trust_remote_code", False)
+            spec["model"] = Start(source=f"model/{BASE_FOLDER}", trust_remote_code=trust).keys()
         if self.trainer.step < self.recipe.training.steps:  # stopped early, or not yet finished
             spec["training"]["stop_after"] = self.trainer.step
         return spec
@@ -135,15 +169,17 @@ class Fit:
     def save(self, folder: Path) -> None:
         best = {f"best/{name}": tensor for name, tensor in self._best_weights.items()}
         save_file(self.trainer.state() | best, folder / "state.safetensors")
-        score = self.best and asdict(self.best)
+        progress = {"step": self.trainer.step, "seconds": self.seconds}
         write_json(
-            folder / "fit.json", {"format": FORMAT, "step": self.trainer.step, "best": score}
+            folder / "fit.json",
+            {"format": FORMAT, **progress, "best": self.best and asdict(self.best)},
         )
 
     def restore(self, folder: Path) -> None:
         stored = read_versioned(folder / "fit.json", FORMAT)
         state = load_file(folder / "state.safetensors")
         self.trainer.restore(state, stored["step"])
+        self.seconds = stored["seconds"]
         if stored["best"]:
             self.best = Score.parse(stored["best"])
             self._best_weights = {n: state[f"best/{n}"].clone() for n in self.trainer.parameters}

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from textward.attacks.hotflip import HotFlip
+from textward.attacks.direct import DIRECT_ATTACKS
 from textward.attacks.linearize import Linearize
+from textward.attacks.transfer import Transfer
 from textward.base.errors import InputError, suggest
+from textward.spec.schema import AuditSpec
 from textward.verifiers.enumeration import Enumeration
 from textward.verifiers.exact import ExactWorstCase
 from textward.verifiers.ibp import IntervalBounds
@@ -12,33 +14,49 @@ from textward.verifiers.incremental import IncrementalEnumeration
 from textward.verifiers.linear import LinearBound
 from textward.verifiers.method import Method, Setting
 
-_CHEAPEST_FIRST: list[type[Method]] = [
+_OTHERS: list[type[Method]] = [
     ExactWorstCase,
     IntervalBounds,
-    HotFlip,
-    Linearize,
     LinearBound,
     IncrementalEnumeration,
     Enumeration,
+    Linearize,
+    Transfer,
 ]
-METHODS = {method.name: method for method in _CHEAPEST_FIRST}
+METHODS: dict[str, type[Method]] = {method.name: method for method in _OTHERS} | DIRECT_ATTACKS
+
+# Cheapest first. Attacks that bring their own candidates run only when they are named.
+CASCADE = (
+    *("exact", "ibp", "hotflip", "linearize", "linear", "incremental"),
+    *("transfer", "greedy", "beam", "enumerate"),
+)
 
 
-def fitting_methods(setting: Setting) -> list[Method]:
-    methods = (method(setting) for method in METHODS.values())
+def fitting_methods(setting: Setting, among: Sequence[str] = CASCADE) -> list[Method]:
+    methods = (METHODS[name](setting) for name in among)
     return [it for it in methods if not it.model_obstacle() and not it.threat_obstacle()]
+
+
+def _method_named(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise InputError(f"Unknown method '{name}'. {suggest(name, METHODS)}")
+    return METHODS[name]
 
 
 def named_methods(setting: Setting, names: Sequence[str]) -> list[Method]:
     methods = []
     for name in dict.fromkeys(names):
-        if name not in METHODS:
-            raise InputError(f"Unknown method '{name}'. {suggest(name, METHODS)}")
-        methods.append(METHODS[name](setting))
+        methods.append(_method_named(name)(setting))
         if obstacle := methods[-1].model_obstacle():
-            fitting = ", ".join(method.name for method in fitting_methods(setting))
+            fitting = ", ".join(method.name for method in fitting_methods(setting, list(METHODS)))
             raise InputError(f"The method '{name}' does not apply: {obstacle}. Use: {fitting}.")
     return methods
+
+
+def require_resources(names: Sequence[str], limits: AuditSpec) -> None:
+    """Load what the methods read, so that anything missing is named before the run starts."""
+    for name in [*names, *[Transfer.name] * bool(limits.surrogate)]:
+        _method_named(name).require(limits)
 
 
 def has_verifier(setting: Setting) -> bool:

@@ -1,33 +1,50 @@
 """A spec, resolved and checked: whatever can be refused is refused before training starts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from textward.base.errors import InputError
 from textward.base.progress import Progress
 from textward.data.loading import BUILTIN_DATA
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
-from textward.data.vectors import load_vectors
-from textward.defenses.recipe import Recipe, Template, parse_template
-from textward.defenses.registry import defense_named
-from textward.evaluation.methods import METHODS, fitting_methods, has_verifier, named_methods
+from textward.data.vectors import BUILTIN_VECTORS, load_vectors
+from textward.defenses.entries import parse_template
+from textward.defenses.recipe import Template
+from textward.evaluation.methods import (
+    CASCADE,
+    fitting_methods,
+    has_verifier,
+    named_methods,
+    require_resources,
+)
+from textward.evaluation.stand_ins import StandIns
+from textward.models.base import Classifier
 from textward.models.building import vectors_for
-from textward.models.conv import ConvModel
+from textward.models.pretrained import model_folder, require_safetensors
 from textward.models.storage import read_model
+from textward.models.symbolic import SymbolicSettings
+from textward.models.transformer import TransformerSettings
 from textward.spec.loading import locate
 from textward.spec.ranges import Range
-from textward.spec.schema import DataSpec, Objective, Spec
+from textward.spec.schema import DataSpec, Spec
 from textward.threats.tables import BUILTIN_TABLES
 from textward.threats.threat import Threat
 from textward.verifiers.method import Setting
 
-DefaultSpace = Callable[[str, int], Mapping[str, Range]]
+DefaultSpace = Callable[[str, int, str], Mapping[str, Range]]
 
-_FIGURES = {"clean_accuracy": "clean", "proven_accuracy": "lower", "attacked_accuracy": "upper"}
+PUBLISHED_ATTACKS = ("fgsm", "textbugger")  # the SIENA paper chooses by their mean
+
+_FIGURES = {
+    "clean_accuracy": "clean",
+    "proven_accuracy": "lower",
+    "attacked_accuracy": "upper",
+    "published_accuracy": "published",
+}
+_VALIDATION_QUERIES = 200  # where attacks run at every validation
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,7 @@ class Study:
     data: DataSpec
     splits: Splits
     dataset: str  # the name of the data, unique within the plan
+    base: int | None = None  # for a patch, its place among the plan's bases
 
 
 @dataclass(frozen=True)
@@ -46,19 +64,32 @@ class Plan:
     spec: Spec
     threat: Threat
     studies: list[Study]
+    bases: list[Study]  # the models that patches share: each is trained or loaded once
     provable: bool  # every model has a verifier
     methods: tuple[str, ...]  # what the cascade may use
+    validation_queries: int
     notes: list[str]
 
-    def figure(self, objective: Objective) -> str:
-        """The field of `Accuracy` that an objective stands for."""
-        return _FIGURES.get(objective, "lower" if self.provable else "upper")
+    @property
+    def figures(self) -> list[str]:
+        """The figures of a `Score` that the objectives stand for. The first picks winners."""
+        robust = "lower" if self.provable else "upper"
+        return [_FIGURES.get(objective, robust) for objective in self.spec.search.objective]
 
     def title(self, study: Study) -> str:
         """The defense's name, with the data and the model where the plan has several."""
         parts = [study.dataset] if len(self.spec.data) > 1 else []
         parts += [study.architecture] if len(self.spec.model) > 1 else []
         return "-".join([*parts, study.template.name])
+
+    def validation(self, model: Classifier, methods: Sequence[str] = ()) -> Setting:
+        own = {"methods": list(methods), "max_queries": self.validation_queries, "surrogate": None}
+        return Setting(model, self.threat, self.spec.audit.model_copy(update=own))
+
+    def test(self, model: Classifier) -> Setting:
+        limits = self.spec.audit
+        surrogate = read_model(limits.surrogate) if limits.surrogate else None
+        return Setting(model, self.threat, limits, self.spec.seed, surrogate)
 
 
 def _load(data: DataSpec, folder: Path, seed: int, notes: list[str]) -> tuple[DataSpec, Splits]:
@@ -82,34 +113,14 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _architecture(model: Mapping[str, Any]) -> str:
-    level = model.get("level", "char")
-    kind = model.get("kind", "conv")
-    return "trained" if "from" in model else f"{kind}-{level if isinstance(level, str) else 'any'}"
-
-
-def _stand_in(recipe: Recipe, study: Study, progress: Progress) -> ConvModel:
-    """Check what the model needs, and return one that offers the same methods."""
-    if recipe.start:
-        model = read_model(Path(recipe.start))
-        study.splits.train.label_ids(model.labels)
-        return model
-    if isinstance(recipe.model.embedding, str):
-        load_vectors(vectors_for(recipe.model, progress))
-    small = {"channels": 1, "width": 1, "hidden": (1,) * len(recipe.model.hidden)}
-    return ConvModel(recipe.model.model_copy(update=small), study.splits.label_names, [], 1)
-
-
-def _settings(spec: Spec, threat: Threat, study: Study, progress: Progress) -> list[Setting]:
-    settings = []
-    for recipe in {(it.model, it.start): it for it in study.template.extremes()}.values():
-        if obstacle := defense_named(recipe.kind).obstacle(recipe.model.level, threat):
-            raise InputError(
-                f"The defense '{recipe.kind}' does not apply: {obstacle}. "
-                "Change model.level or the threat, or use another defense ('augment' takes any)."
-            )
-        settings.append(Setting(_stand_in(recipe, study, progress), threat, spec.audit))
-        named_methods(settings[-1], spec.audit.methods)
-    return settings
+    kind, level = model.get("kind", "conv"), model.get("level", "char")
+    if kind == "transformer":
+        return Path(str(model.get("pretrained", model.get("from")))).name
+    if kind == "conv":
+        return (
+            "trained" if "from" in model else f"conv-{level if isinstance(level, str) else 'any'}"
+        )
+    return kind if isinstance(kind, str) else "any"
 
 
 def _templates(
@@ -119,10 +130,33 @@ def _templates(
     names = _distinct([template.name for template in templates])
     return [
         replace(it, name=name).with_defaults(
-            space(it.kind, spec.threat.delta) if it.default_search else {}
+            space(it.kind, spec.threat.delta, it.search) if it.search else {}
         )
         for it, name in zip(templates, names, strict=True)
     ]
+
+
+def _located(spec: Spec, folder: Path) -> Spec:
+    """The spec with the paths of its threat and its audit made absolute."""
+    builtin = (*BUILTIN_TABLES, *BUILTIN_VECTORS)
+    paths = {"threat": ["table"], "audit": ["surrogate", "synonyms", "synonym_vectors", "encoder"]}
+    for name, keys in paths.items():
+        section = getattr(spec, name)
+        named = {key: it for key in keys if isinstance(it := getattr(section, key), str)}
+        found = {key: locate(it, folder) for key, it in named.items() if it not in builtin}
+        spec = spec.model_copy(update={name: section.model_copy(update=found)})
+    return spec
+
+
+def _with_bases(studies: list[Study]) -> tuple[list[Study], list[Study]]:
+    """The studies, each patch pointing to its base, and those bases."""
+    bases: dict[object, Study] = {}
+    for at, study in enumerate(studies):
+        if template := study.template.base:
+            key = (study.dataset, template.recipe({}))
+            bases.setdefault(key, replace(study, template=template))
+            studies[at] = replace(study, base=list(bases).index(key))
+    return studies, list(bases.values())
 
 
 def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: Progress) -> Plan:
@@ -134,10 +168,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     ]
     for template, _ in templates:  # the cheap checks come before any file is read
         list(template.extremes())
-    table = spec.threat.table
-    if isinstance(table, str) and table not in BUILTIN_TABLES:
-        located = spec.threat.model_copy(update={"table": locate(table, folder)})
-        spec = spec.model_copy(update={"threat": located})
+    spec = _located(spec, folder)
     threat = Threat(**spec.threat.model_dump())
     notes: list[str] = []
     loaded = [_load(data, folder, spec.seed, notes) for data in spec.data]
@@ -145,13 +176,43 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     for note in notes:
         progress.note(note)
     datasets = zip(loaded, _distinct([splits.name for _, splits in loaded]), strict=True)
-    studies = [
-        Study(template, architecture, data, splits, name)
-        for ((data, splits), name), (template, architecture) in product(datasets, templates)
+    studies, bases = _with_bases(
+        [
+            Study(template, architecture, data, splits, name)
+            for ((data, splits), name), (template, architecture) in product(datasets, templates)
+        ]
+    )
+    stand_ins = StandIns(threat)
+    settings = [
+        Setting(model, threat, spec.audit, surrogate=model if spec.audit.surrogate else None)
+        for study in studies
+        for model in stand_ins.of(study.template, study.splits.train)
     ]
-    settings = [it for study in studies for it in _settings(spec, threat, study, progress)]
+    for setting in settings:
+        named_methods(setting, spec.audit.methods)
     provable = all(map(has_verifier, settings))
     # Upper figures compare only if every model meets the same attacks.
     offers = [{method.name for method in fitting_methods(setting)} for setting in settings]
-    methods = tuple(name for name in METHODS if provable or all(name in it for it in offers))
-    return Plan(spec, threat, studies, provable, methods, notes)
+    methods = tuple(name for name in CASCADE if provable or all(name in it for it in offers))
+    queries = spec.search.max_queries
+    if queries is None:
+        decided = all(it.model.kind == "conv" for it in settings)  # attacks seldom get a text
+        queries = min(
+            spec.audit.max_queries, spec.audit.max_queries if decided else _VALIDATION_QUERIES
+        )
+    return Plan(spec, threat, studies, bases, provable, methods, queries, notes)
+
+
+def fetch_resources(plan: Plan, progress: Progress) -> None:
+    """Get all that trials will read, so that what is missing is named before any starts."""
+    for model in {it.model: None for study in plan.studies for it in study.template.extremes()}:
+        if isinstance(model, SymbolicSettings) and isinstance(model.embedding, str):
+            load_vectors(vectors_for(model, progress))
+        if isinstance(model, TransformerSettings):
+            folder = model_folder(model.pretrained, model.trust_remote_code)
+            require_safetensors(folder, model.pretrained)
+    limits = plan.spec.audit
+    if limits.surrogate:
+        model_folder(limits.surrogate)
+    published = PUBLISHED_ATTACKS if "published" in plan.figures else ()
+    require_resources([*limits.methods, *published], limits)

@@ -1,6 +1,6 @@
 """What an audit found, and its stored form."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +28,8 @@ class Example:
     space_size: int
     queries: int
     truncated: bool
+    attacks: dict[str, dict[str, Any]] = field(default_factory=dict)  # each one's fooling text
+    shares: dict[str, float] | None = None  # of a random model's draws that are right
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,23 @@ class MethodResult:
     seconds: float = 0.0
     queries: int = 0
     skipped: str | None = None
+    # For attacks:
+    own_candidates: bool = False  # its texts need not lie in the threat's space
+    interval: tuple[float, float] | None = None
+    macro_f1: float | None = None
+    success_rate: float | None = None  # among the texts that it was given
+    mean_queries: float | None = None
+    mean_edits: float | None = None  # of its fooling texts
+    evaluations: dict[str, float] = field(default_factory=dict)  # as in `AuditResult`
 
 
 @dataclass(frozen=True, repr=False)
 class AuditResult:
     delta: int
     accuracy: Accuracy
+    any_attack: float  # `upper`, but counting fooling texts outside the threat's space too
+    random: bool
+    evaluations: dict[str, float]  # of a random model: "as_published" and "adaptive"
     intervals: dict[str, tuple[float, float]]
     by_delta: dict[str, Accuracy]
     macro_f1: dict[str, float]

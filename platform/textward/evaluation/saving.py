@@ -5,19 +5,22 @@ from pathlib import Path
 
 from textward.base.files import write_json, write_json_lines
 from textward.evaluation.fitting import FORMAT, Fit
-from textward.models.conv import ConvModel
+from textward.evaluation.scores import Score
+from textward.models.network import Network
 from textward.models.storage import save_model
 from textward.spec.loading import write_spec
 
 REPRODUCING_SPEC = "reproduce.yaml"  # not spec.yaml, which may be the user's own
 
 
-def save_fit(fit: Fit, folder: Path) -> ConvModel:
+def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:
     """Write the best model, the spec that repeats it, and any splits that had to be made."""
     write_spec(fit.spec(), folder / REPRODUCING_SPEC)
     model, best = fit.finish()
     validation = {"validation": asdict(best.accuracy), "step": best.step, "constant": best.constant}
-    write_json(folder / "training.json", {"format": FORMAT, **validation})
+    write_json(
+        folder / "training.json", {"format": FORMAT, **validation, "variants": best.variants}
+    )
     splits = fit.study.splits
     for role, part in {"validation": splits.validation, "test": splits.test}.items():
         path = folder / "held_out" / f"{role}.jsonl"
@@ -27,4 +30,4 @@ def save_fit(fit: Fit, folder: Path) -> ConvModel:
         else:
             path.unlink(missing_ok=True)  # that of a model which this one replaces
     save_model(model, folder / "model")
-    return model
+    return model, best

@@ -2,17 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textward.base.arrays import Floats, Ints
+from textward.base.noise import Keys
 
 NO_PREDICTION = -1
+
+States = NDArray[Any]
 
 
 class Classifier(ABC):
     labels: tuple[str, ...]
     kind: str
+    random = False  # whether the same text can get other scores
+    costly = False  # whether a forward pass takes milliseconds, so that jobs should be small
 
     @abstractmethod
     def scores(self, texts: Sequence[str]) -> Floats:
@@ -21,6 +28,24 @@ class Classifier(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """A hash of everything that decides the scores."""
+
+    def states(self, texts: Sequence[str], rough: bool = False) -> States:
+        """For each text, the part of the forward pass that never varies, and so may be cached.
+
+        With `rough`, a model may trade precision for speed. Only a search asks for that.
+        """
+        return self.scores(texts)
+
+    def draw(self, states: States, keys: Keys) -> Floats:
+        """The rest of the pass, once for each key: [text, draw] → [text, draw, class]."""
+        return np.broadcast_to(states[:, None], (*keys.shape, len(self.labels)))
+
+    def passes(self, draws: int) -> int:
+        """How many full forward passes that many draws for one text take."""
+        return 1
+
+    def has_rough_pass(self) -> bool:
+        return False
 
     def truncates(self, text: str) -> bool:
         """Whether the model reads only the start of the text."""
@@ -39,4 +64,4 @@ class Classifier(ABC):
 
 def predictions(scores: Floats) -> Ints:
     """Ties go to the lowest class. A row that is not finite predicts nothing."""
-    return np.where(np.isfinite(scores).all(axis=1), scores.argmax(axis=1), NO_PREDICTION)
+    return np.where(np.isfinite(scores).all(axis=-1), scores.argmax(axis=-1), NO_PREDICTION)

@@ -10,13 +10,19 @@ from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.counter_fitting import counter_fit
 from textward.data.vectors import Vectors, load_vectors, save_vectors, vectors_path
-from textward.models.conv import ConvModel, ConvSettings
+from textward.models.devices import seeded
+from textward.models.kinds import SYMBOLIC
+from textward.models.network import Network
+from textward.models.symbolic import SymbolicModel, SymbolicSettings
+from textward.models.transformer import TransformerSettings
+from textward.models.transformer_files import read_transformer
 from textward.models.vocabulary import RESERVED, count_symbols
+from textward.spec.schema import ModelSettings
 from textward.threats.tables import antonym_pairs, constraint_pairs
 from textward.threats.threat import Threat
 
 
-def vectors_for(settings: ConvSettings, progress: Progress = SILENT) -> str:
+def vectors_for(settings: SymbolicSettings, progress: Progress = SILENT) -> str:
     """The file of a model's frozen vectors. Counter-fitted ones are made once, and cached."""
     source = vectors_path(str(settings.embedding))
     if not settings.counter_fit:
@@ -30,23 +36,26 @@ def vectors_for(settings: ConvSettings, progress: Progress = SILENT) -> str:
 
 
 def _with_vectors(
-    settings: ConvSettings, labels: Sequence[str], seen: list[str], vectors: Vectors
-) -> ConvModel:
+    settings: SymbolicSettings, labels: Sequence[str], seen: list[str], vectors: Vectors
+) -> SymbolicModel:
     # Frozen vectors also serve words that training never meets, so the rest fill the vocabulary.
     wanted = dict.fromkeys([*seen, *vectors.rows])
     symbols = [word for word in wanted if word in vectors.rows][: settings.max_vocabulary]
-    model = ConvModel(settings, labels, symbols, vectors.values.shape[1])
+    model = SYMBOLIC[settings.kind](settings, labels, symbols, vectors.values.shape[1])
     rows = vectors.values[[vectors.rows[word] for word in symbols]]
     model.embedding[RESERVED:] = torch.from_numpy(rows)
     return model
 
 
 def build_model(
-    settings: ConvSettings, labels: Sequence[str], texts: Sequence[str], threat: Threat, seed: int
-) -> ConvModel:
-    seen = count_symbols(texts, threat, settings.level, settings.lowercase)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    settings: ModelSettings, labels: Sequence[str], texts: Sequence[str], threat: Threat, seed: int
+) -> Network:
+    with seeded(seed):
+        if isinstance(settings, TransformerSettings):
+            return read_transformer(settings, labels=labels)
+        assert isinstance(settings, SymbolicSettings)
+        seen = count_symbols(texts, threat, settings.level, settings.lowercase)
         if isinstance(settings.embedding, str):
             return _with_vectors(settings, labels, seen, load_vectors(vectors_for(settings)))
-        return ConvModel(settings, labels, seen[: settings.max_vocabulary], settings.embedding)
+        symbols = seen[: settings.max_vocabulary]
+        return SYMBOLIC[settings.kind](settings, labels, symbols, settings.embedding)

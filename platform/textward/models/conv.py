@@ -4,53 +4,33 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from textward.base.arrays import Floats, Ints, compact
-from textward.base.files import fingerprint
-from textward.models.base import Classifier
+from textward.base.arrays import Floats, Ints
+from textward.models.batching import halving
 from textward.models.conv_kernels import as_array, pool, product
 from textward.models.conv_training import pooled_features
-from textward.models.vocabulary import PAD, RESERVED, Vocabulary, split_symbols
-from textward.spec.schema import Count, Level, Settings
+from textward.models.network import Embedded
+from textward.models.symbolic import SymbolicModel, SymbolicSettings
+from textward.models.vocabulary import PAD, Encoded
+from textward.spec.schema import Count, Level
 
 _BATCH = 1024
 
 
-class ConvSettings(Settings):
+class ConvSettings(SymbolicSettings):
     kind: Literal["conv"] = "conv"
     level: Level = "char"
     channels: Count = 100
     width: Count = 5
-    embedding: Count | str = 150  # a size to learn, or vectors to keep frozen
-    counter_fit: bool = False  # counter-fit those vectors first
+    embedding: Count | str = 150
     hidden: tuple[Count, ...] = ()
-    max_length: Count = 300
     max_vocabulary: Count = 50_000
-    lowercase: bool = True
-
-    @model_validator(mode="after")
-    def _vectors_fit(self) -> Self:
-        if isinstance(self.embedding, str) and self.level == "char":
-            raise ValueError("embedding names vectors, which need level: word. Or give a size")
-        if self.counter_fit and isinstance(self.embedding, int):
-            raise ValueError("counter_fit needs vectors. Name them under embedding")
-        return self
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """Texts laid end to end, as indices into `symbols`: the vocabulary ids that occur."""
-
-    symbols: Ints
-    ids: Ints
-    starts: Ints
 
 
 @dataclass(frozen=True)
@@ -73,42 +53,51 @@ class Weights:
         return outputs
 
 
-class ConvModel(Classifier, nn.Module):
+class ConvModel(SymbolicModel):
     """Trains in float32. Predictions and proofs use those weights in float64."""
 
     kind = "conv"
+    schema = ConvSettings
+    settings: ConvSettings
 
-    def __init__(
-        self, settings: ConvSettings, labels: Sequence[str], symbols: Sequence[str], size: int
-    ) -> None:
-        nn.Module.__init__(self)
-        self.settings = settings
-        self.labels = tuple(labels)
-        self.vocabulary = Vocabulary(
-            symbols, settings.level, settings.lowercase, settings.max_length
-        )
-        embedding = torch.randn(len(self.vocabulary), size)
-        embedding *= 1.0 if settings.level == "char" else 0.1
-        embedding[:RESERVED] = 0
-        self.embedding = nn.Parameter(embedding, isinstance(settings.embedding, int))
-        reach = 1 / math.sqrt(size * settings.width)
-        kernel = torch.empty(size, settings.width, settings.channels).uniform_(-reach, reach)
-        self.kernel = nn.Parameter(kernel)
-        self.bias = nn.Parameter(torch.zeros(settings.channels))
-        sizes = [settings.channels, *settings.hidden, len(labels)]
+    def add_layers(self, size: int) -> None:
+        settings = self.settings
+        self.kernel = nn.Parameter(torch.empty(size, settings.width, settings.channels))
+        self.bias = nn.Parameter(torch.empty(settings.channels))
+        self._draw_kernel()
+        sizes = [settings.channels, *settings.hidden, len(self.labels)]
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+
+    def _draw_kernel(self) -> None:
+        reach = 1 / math.sqrt(len(self.kernel) * self.settings.width)
+        nn.init.uniform_(self.kernel, -reach, reach)
+        nn.init.zeros_(self.bias)
+
+    def redraw(self) -> None:
+        self._draw_kernel()
+        super().redraw()
+
+    def last_layer(self) -> nn.Linear:
+        return self.linear_layers()[-1]
+
+    def features(self, embedded: Embedded) -> Tensor:
+        """A plain convolution, as look-ups give no gradient for one position's embedding."""
+        width, mask, padding = self.settings.width, embedded.mask[:, :, None], self.embedding[PAD]
+        centred = functional.pad(
+            (embedded.vectors - padding) * mask, (0, 0, (width - 1) // 2, width // 2)
+        )
+        kernel = self.kernel.permute(2, 0, 1)
+        windows = functional.conv1d((centred + padding).mT, kernel, self.bias).mT.relu()
+        features = (windows * mask).sum(1) / mask.sum(1).clamp(min=1)
+        for layer in self.linear_layers()[:-1]:
+            features = layer(features).relu()
+        return features
 
     def linear_layers(self) -> list[nn.Linear]:
         return [layer for layer in self.layers if isinstance(layer, nn.Linear)]
 
-    def encode(self, texts: Sequence[str]) -> Encoded:
-        tokens = self.vocabulary.tokenize(texts)
-        known = [PAD, *map(self.vocabulary.id_of, tokens.distinct[1:])]
-        symbols, places = compact(np.array(known, np.int64))
-        return Encoded(symbols, places[tokens.kinds], tokens.starts)
-
     def tables(self, symbols: Ints) -> Tensor:
-        rows = self.embedding.index_select(0, torch.from_numpy(symbols))
+        rows = self.embedding_rows(symbols)
         return (rows @ self.kernel.flatten(1)).view(len(symbols), *self.kernel.shape[1:])
 
     def head(self, features: Tensor) -> Tensor:
@@ -128,7 +117,6 @@ class ConvModel(Classifier, nn.Module):
         return torch.cat([self.logits(tables, *clean), self.logits(tables, *edited)])
 
     def forward(self, texts: Sequence[str]) -> Tensor:
-        """Logits with gradients, for training."""
         encoded = self.encode(texts)
         return self.logits(self.tables(encoded.symbols), encoded.ids, encoded.starts)
 
@@ -147,16 +135,21 @@ class ConvModel(Classifier, nn.Module):
         return self.weights_with(tables.reshape(len(symbols), *self.kernel.shape[1:]))
 
     def scores(self, texts: Sequence[str]) -> Floats:
+        def run(rows: list[int]) -> Floats:
+            encoded = self.encode([texts[row] for row in rows])
+            if self.device.type != "cpu":
+                return self.scores_in_torch(encoded)
+            weights = self.weights(encoded.symbols)
+            return weights.activations(weights.pooled(encoded.ids, encoded.starts))[-1]
+
         scores = np.empty((len(texts), len(self.labels)))
         for first in range(0, len(texts), _BATCH):
-            encoded = self.encode(texts[first : first + _BATCH])
-            if self.kernel.device.type == "cpu":
-                weights = self.weights(encoded.symbols)
-                batch = weights.activations(weights.pooled(encoded.ids, encoded.starts))[-1]
-            else:
-                batch = self.scores_in_torch(encoded)
-            scores[first : first + _BATCH] = batch
+            rows = list(range(first, min(first + _BATCH, len(texts))))
+            scores[first : first + _BATCH] = halving(run, rows)
         return scores
+
+    def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        return self.scores(texts)
 
     @torch.no_grad()
     def scores_in_torch(self, encoded: Encoded) -> Floats:
@@ -179,15 +172,3 @@ class ConvModel(Classifier, nn.Module):
             features = features.relu() if index else features
             features = functional.linear(features, layer.weight.double(), layer.bias.double())
         return as_array(features)
-
-    def place(self, device: str) -> None:
-        self.to(device)
-
-    def truncates(self, text: str) -> bool:
-        return len(split_symbols(text, self.settings.level)) > self.settings.max_length
-
-    def fingerprint(self) -> str:
-        vocabulary = self.vocabulary
-        reading = [vocabulary.level, vocabulary.lowercase, vocabulary.max_length]
-        tensors = (as_array(tensor).tobytes() for tensor in self.state_dict().values())
-        return fingerprint(reading, vocabulary.symbols, self.labels, *tensors)

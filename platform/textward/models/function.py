@@ -8,16 +8,18 @@ from numpy.typing import ArrayLike
 from textward.base.arrays import Floats
 from textward.base.errors import InputError
 from textward.base.files import fingerprint
-from textward.models.base import Classifier
+from textward.base.noise import Keys
+from textward.models.base import Classifier, States
 
 ScoringFunction = Callable[[list[str]], ArrayLike]
 
 _BATCH = 512
 _PROBES = 8
+_PROBED_ANSWERS = 256
 
 
 class FunctionModel(Classifier):
-    """It is known only by its scores on `probe`, which must repeat."""
+    """It is known only by its scores on `probe`, and counts as random unless those repeat."""
 
     kind = "scoring function"
 
@@ -29,12 +31,22 @@ class FunctionModel(Classifier):
         if len(set(self.labels)) < max(len(self.labels), 2):
             raise InputError("Pass labels=[...]: a distinct name for each column of the scores.")
         self._probed = self.scores(probe)
-        repeats = (self.scores(probe) for _ in range(_PROBES))
-        if not all(np.array_equal(self._probed, again, equal_nan=True) for again in repeats):
-            raise InputError(
-                "The function gave other scores for the same texts, and a random model cannot be "
-                "certified. Turn off dropout or sampling."
-            )
+        # A model that is right nine times in ten often repeats itself on a few texts.
+        repeats = (self.scores(probe) for _ in range(max(_PROBES, _PROBED_ANSWERS // len(probe))))
+        self.random = not all(np.array_equal(self._probed, it, equal_nan=True) for it in repeats)
+
+    def states(self, texts: Sequence[str], rough: bool = False) -> States:
+        """Of a random function, nothing is known to stay the same but the text."""
+        return np.array(texts, object) if self.random else self.scores(texts)
+
+    def draw(self, states: States, keys: Keys) -> Floats:
+        if not self.random:
+            return super().draw(states, keys)
+        scores = self.scores(np.repeat(states, keys.shape[1]).tolist())
+        return scores.reshape(*keys.shape, len(self.labels))
+
+    def passes(self, draws: int) -> int:
+        return draws if self.random else 1
 
     def scores(self, texts: Sequence[str]) -> Floats:
         scores = np.empty((len(texts), len(self.labels)))
@@ -50,4 +62,4 @@ class FunctionModel(Classifier):
         return scores
 
     def fingerprint(self) -> str:
-        return fingerprint(self.labels, self._probed.tobytes())
+        return fingerprint(self.labels, b"" if self.random else self._probed.tobytes())

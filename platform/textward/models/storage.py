@@ -1,56 +1,120 @@
-"""A model on disk: config.json, vocabulary.json and model.safetensors. Nothing is pickled."""
+"""A model on disk. Nothing is pickled.
+
+Every model has config.json and model.safetensors. Beside them lies a vocabulary, a tokenizer, or
+for a wrapper the folder `base`, which is a saved model too.
+"""
 
 import json
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from textward.base.errors import InputError
 from textward.base.files import read_versioned, staged, write_json
 from textward.base.version import __version__
-from textward.models.conv import ConvModel, ConvSettings
+from textward.models.kinds import SYMBOLIC, WRAPPERS, parse_settings
+from textward.models.network import Network, Wrapper
+from textward.models.pretrained import model_folder
+from textward.models.siena import Siena
+from textward.models.symbolic import SymbolicModel
+from textward.models.transformer import Transformer, TransformerSettings
+from textward.models.transformer_files import read_transformer
 from textward.spec.schema import validate
 
 FORMAT = 1
+BASE_FOLDER = "base"
 
 
-def save_model(model: ConvModel, folder: Path) -> None:
-    config = {
-        "format": FORMAT,
-        "textward": __version__,
-        "labels": model.labels,
-        "model": model.settings.model_dump(),
-    }
+def _own_weights(model: Network) -> dict[str, Tensor]:
+    """Those that the base does not hold."""
+    shared = {id(it) for it in model.base.parameters()} if isinstance(model, Wrapper) else set()
+    return {name: it.data for name, it in model.named_parameters() if id(it) not in shared}
+
+
+def _write(model: Network, folder: Path) -> None:
+    config: dict[str, Any] = {}
+    folder.mkdir()
+    if isinstance(model, Transformer):  # as the library saves it, so that it reads it too
+        model.network.save_pretrained(folder)
+        model.tokenizer.save_pretrained(folder)
+        config = json.loads((folder / "config.json").read_bytes())
+    else:
+        save_file(_own_weights(model), folder / "model.safetensors")
+    if isinstance(model, SymbolicModel):
+        write_json(folder / "vocabulary.json", model.vocabulary.symbols)
+    if isinstance(model, Wrapper):
+        _write(model.base, folder / BASE_FOLDER)
+    # Whether to trust code is for whoever loads the model to say.
+    settings = model.settings.model_dump(exclude={"trust_remote_code"})
+    ours = {"format": FORMAT, "textward": __version__, "labels": model.labels, "model": settings}
+    write_json(folder / "config.json", config | ours)
+    for weights in folder.glob("*.safetensors"):
+        weights.chmod((folder / "config.json").stat().st_mode)
+
+
+def finished(model: Network) -> Network:
+    """The model as it is saved."""
+    return model.pruned() if isinstance(model, Siena) else model
+
+
+def save_model(model: Network, folder: Path) -> None:
     with staged(folder) as draft:
-        write_json(draft / "config.json", config)
-        write_json(draft / "vocabulary.json", model.vocabulary.symbols)
-        save_file(model.state_dict(), draft / "model.safetensors")
-        (draft / "model.safetensors").chmod((draft / "config.json").stat().st_mode)
+        _write(finished(model), draft)
 
 
-def _read_config(folder: Path) -> tuple[dict[str, Any], ConvSettings]:
-    if not (folder / "config.json").is_file():
-        inner = folder / "model"
-        cure = f"Did you mean {inner}?" if inner.is_dir() else "Name a saved model's folder."
-        raise InputError(f"There is no model in {folder}: it has no config.json. {cure}")
-    config = read_versioned(folder / "config.json", FORMAT)
-    return config, validate(ConvSettings, config.get("model"), f"{folder / 'config.json'}: model")
-
-
-def read_settings(folder: Path) -> ConvSettings:
-    return _read_config(folder)[1]
-
-
-def read_model(folder: Path) -> ConvModel:
-    config, settings = _read_config(folder)
+def _is_foreign(folder: Path) -> bool:
     try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):
+        return False  # read_versioned names the cause
+    return isinstance(config, dict) and "model_type" in config and "textward" not in config
+
+
+def read_kind(source: str) -> str:
+    folder = model_folder(source)
+    if _is_foreign(folder):
+        return "transformer"
+    described = read_versioned(folder / "config.json", FORMAT).get("model")
+    return str(described.get("kind")) if isinstance(described, dict) else ""
+
+
+def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> Network:
+    where, described = f"{folder / 'config.json'}: model", config["model"]
+    if described["kind"] == "transformer":
+        trusted = described | {"trust_remote_code": trust_remote_code}
+        return read_transformer(validate(TransformerSettings, trusted, where), folder)
+    weights = load_file(folder / "model.safetensors")
+    model: Network
+    if wrapper := WRAPPERS.get(described["kind"]):
+        base = read_model(folder / BASE_FOLDER, trust_remote_code)
+        model = wrapper(validate(wrapper.schema, described, where), base)
+    else:
+        settings = parse_settings(described, where)
         symbols = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
-        tensors = load_file(folder / "model.safetensors")
-        model = ConvModel(settings, config["labels"], symbols, tensors["embedding"].shape[1])
-        model.load_state_dict(tensors)
+        size = weights["embedding"].shape[1]
+        model = SYMBOLIC[settings.kind](settings, config["labels"], symbols, size)
+    if odd := weights.keys() ^ _own_weights(model).keys():
+        raise ValueError(f"the weights {min(odd)} are missing or not its own")
+    model.load_state_dict(weights, strict=False)
+    return model
+
+
+def read_model(source: str | Path, trust_remote_code: bool = False) -> Network:
+    """A folder that textward or transformers saved, or a name on the Hugging Face hub."""
+    folder = model_folder(str(source), trust_remote_code)
+    if _is_foreign(folder):
+        settings = TransformerSettings(pretrained=str(source), trust_remote_code=trust_remote_code)
+        return read_transformer(settings, folder)
+    config = read_versioned(folder / "config.json", FORMAT)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            return _assemble(folder, config, trust_remote_code)
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"The model in {folder} is damaged ({cause}). Restore it.") from None
-    return model.eval()

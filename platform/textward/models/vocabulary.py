@@ -24,6 +24,15 @@ class Tokens:
     starts: Ints
 
 
+@dataclass(frozen=True)
+class Encoded:
+    """Texts laid end to end, as indices into `symbols`: the vocabulary ids that occur."""
+
+    symbols: Ints
+    ids: Ints
+    starts: Ints
+
+
 def split_symbols(text: str, level: Level) -> Sequence[str]:
     return text if level == "char" else TOKEN.findall(text)
 

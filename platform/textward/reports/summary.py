@@ -36,6 +36,9 @@ class Winner:
     run_id: str | None
     trials: int
     validation: Accuracy
+    objective: float  # the figure on validation by which it was chosen
+    faithful: bool  # a patch keeps its base's clean accuracy on validation
+    costs: dict[str, float]
     best: bool  # the best on its data set, by validation
     pareto: list[dict[str, Any]]  # with several objectives: the trials that none dominates
     seeds: list[Repeat]
@@ -57,6 +60,7 @@ class Winner:
             **{name: value for name, value in vars(self).items() if name != "result"},
             "validation": asdict(self.validation),
             "test": asdict(self.result.accuracy),
+            "evaluations": self.result.evaluations,
             "seeds": [asdict(repeat) for repeat in self.seeds],
             "spread": self.spread(),
             "warnings": self.result.warnings,
@@ -69,7 +73,7 @@ class SweepResult:
     threat: str
     delta: int
     objectives: list[str]
-    ranked_by: str  # "clean", "lower" or "upper", on validation
+    ranked_by: str  # "clean", "lower", "upper" or "published", on validation
     run_id: str | None
     defenses: list[Winner]
     failures: list[dict[str, Any]]

@@ -9,11 +9,25 @@ from textward.base.errors import InputError
 
 KINDS = ("choice", "uniform", "loguniform", "int")
 
+_POINTS = 5
+
 
 @dataclass(frozen=True)
 class Range:
     kind: str
     values: tuple[Any, ...]  # the choices, or both ends
+
+    def points(self) -> tuple[Any, ...]:
+        """The choices, or evenly spread values from one end to the other."""
+        if self.kind == "choice":
+            return self.values
+        low, high = self.values
+        if self.kind == "int":
+            return tuple(range(low, high + 1))
+        shares = [at / (_POINTS - 1) for at in range(_POINTS)]
+        if self.kind == "uniform":
+            return tuple(low + share * (high - low) for share in shares)
+        return tuple(float(f"{low * (high / low) ** share:.12g}") for share in shares)
 
 
 def _is_number(value: object, whole: bool) -> bool:

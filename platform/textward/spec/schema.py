@@ -1,7 +1,7 @@
 """The keys of a spec. Sections that may hold ranges are checked once their values are chosen."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -22,12 +22,21 @@ DEFAULT_MAX_STATES = 20_000_000
 DEFAULT_MAX_CANDIDATES = 100_000_000
 
 Level = Literal["char", "word"]
-Objective = Literal["robust_accuracy", "clean_accuracy", "proven_accuracy", "attacked_accuracy"]
+Objective = Literal[
+    "robust_accuracy",
+    "clean_accuracy",
+    "proven_accuracy",
+    "attacked_accuracy",
+    "published_accuracy",
+]
 Count = Annotated[int, Field(ge=1, strict=True)]
 Natural = Annotated[int, Field(ge=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Delta = Annotated[int, Field(ge=0, le=MAX_DELTA, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+Dropout = Annotated[float, Field(ge=0, lt=1, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Weight = Annotated[float, Field(ge=0, strict=True)]
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name, or a number from 1
 
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
@@ -35,6 +44,12 @@ _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelSettings(Settings):
+    kind: str
+
+    training_defaults: ClassVar[dict[str, Any]] = {}  # where they differ from TrainingSpec's
 
 
 class Reading(Settings):
@@ -53,6 +68,7 @@ class DataSpec(Reading):
     validation_split: str = "validation"
     test_split: str = "test"
     split_seed: Seed | None = None  # for the splits that are made; the spec's seed by default
+    label_map: dict[Column, str] = {}  # the data's name → the model's
     fallback: str | None = None  # stands in when a built-in source cannot be had
 
     @model_validator(mode="before")
@@ -74,10 +90,11 @@ class ThreatSpec(Settings):
 class TrainingSpec(Settings):
     steps: Count = 10_000
     batch_size: Count = 64
-    learning_rate: Annotated[float, Field(gt=0, strict=True)] = 2e-3
+    learning_rate: Positive = 2e-3
+    rise: Share = 0.0
     decay: Share = 0.4
-    weight_decay: Annotated[float, Field(ge=0, strict=True)] = 0.0
-    clip: Annotated[float, Field(gt=0, strict=True)] = 5.0
+    weight_decay: Weight = 0.0
+    clip: Positive = 5.0
     evaluations: Count = 10
     validation_limit: Count | None = None
     keep: Literal["objective", "clean_accuracy", "last"] = "objective"
@@ -88,6 +105,7 @@ class SearchSpec(Settings):
     trials: Count = 8
     objective: Annotated[list[Objective], _AS_LIST, Field(min_length=1)] = ["robust_accuracy"]
     early_stopping: bool = True
+    max_queries: Natural | None = None  # for each validation text
 
 
 class AuditSpec(Settings):
@@ -96,11 +114,18 @@ class AuditSpec(Settings):
     max_queries: Natural = DEFAULT_MAX_QUERIES
     max_states: Count = DEFAULT_MAX_STATES
     max_candidates: Natural = DEFAULT_MAX_CANDIDATES
+    beam_width: Count | None = None  # each attack has a default
+    draws: Annotated[int, Field(ge=2, le=10_000, strict=True)] = 64  # of a random model
+    surrogate: str | None = None
+    transfer_with: str = "greedy"  # the attack that runs on the surrogate
+    synonyms: str = "synonyms_counterfitted"
+    synonym_vectors: str | None = None  # their nearest neighbours stand in for `synonyms`
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Resources(Settings):
     cpus: Count = 1
-    gpus: Annotated[float, Field(ge=0, strict=True)] = 0
+    gpus: Weight = 0
 
     @model_validator(mode="after")
     def _whole_above_one(self) -> Self:

@@ -22,6 +22,22 @@ class Edit(NamedTuple):
     replacement: str
 
 
+Edits = tuple[Edit, ...]  # from left to right
+
+
+def single_edits(sites: Iterable[Site]) -> list[Edit]:
+    return [Edit(start, end, new) for start, end, others in sites for new in others]
+
+
+def clashes(edits: Edits, edit: Edit) -> bool:
+    return any(edit.start < other.end and other.start < edit.end for other in edits)
+
+
+def with_edit(edits: Edits, edit: Edit) -> Edits:
+    """An insertion goes after those already in its gap."""
+    return tuple(sorted((*edits, edit), key=lambda it: it[:2]))
+
+
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     pieces, copied = [], 0
     for start, end, replacement in edits:
@@ -75,7 +91,7 @@ class Space:
         """How many members have at most `delta` edits, the original included."""
         return sum(ways[0] for ways in self._ways[: None if delta is None else delta + 1])
 
-    def edits_at(self, rank: int) -> tuple[Edit, ...]:
+    def edits_at(self, rank: int) -> Edits:
         return tuple(self._edit(*choice) for choice in self._unrank(rank))
 
     def _edit(self, site: int, alternative: int) -> Edit:
@@ -142,28 +158,33 @@ class Space:
         """One member, each as likely as any other."""
         return apply_edits(self.text, self.edits_at(rng.randrange(self.count())))
 
-    def distance(self, candidate: str) -> int | None:
+    def edits_for(self, candidate: str) -> Edits | None:
         """The fewest edits that spell `candidate`, or None if it is no member."""
         text = self.text
         # A state is (next site, characters of the original used, characters of candidate spelt).
-        states = {(0, 0, 0)}
+        states: dict[tuple[int, int, int], Edits] = {(0, 0, 0): ()}
         for spent in range(self.delta + 1):
-            if any(text[used:] == candidate[spelt:] for _, used, spelt in states):
-                return spent
-            reached = set()
-            for first, used, spelt in states if spent < self.delta else ():
+            for (_, used, spelt), edits in states.items():
+                if text[used:] == candidate[spelt:]:
+                    return edits
+            reached: dict[tuple[int, int, int], Edits] = {}
+            for (first, used, spelt), edits in states.items() if spent < self.delta else ():
                 for index in range(first, len(self.sites)):
                     start, end, alternatives = self.sites[index]
                     if not candidate.startswith(text[used:start], spelt):
                         break
                     used, spelt = start, spelt + start - used
-                    reached |= {
-                        (self._following[index], end, spelt + len(alternative))
-                        for alternative in alternatives
-                        if candidate.startswith(alternative, spelt)
-                    }
+                    for new in alternatives:
+                        if candidate.startswith(new, spelt):
+                            state = (self._following[index], end, spelt + len(new))
+                            reached.setdefault(state, (*edits, Edit(start, end, new)))
             states = reached
         return None
+
+    def distance(self, candidate: str) -> int | None:
+        """How many edits `candidate` takes at least, or None if it is no member."""
+        edits = self.edits_for(candidate)
+        return None if edits is None else len(edits)
 
     def __contains__(self, candidate: object) -> bool:
         return isinstance(candidate, str) and self.distance(candidate) is not None

@@ -10,13 +10,14 @@ from textward.base.errors import InputError, suggest
 from textward.base.text_files import format_of, read_text, split_lines
 from textward.data.loading import load_data
 from textward.data.resources import find_local, find_resource
+from textward.threats.homoglyphs import homoglyphs
 from textward.threats.keyboards import KEYBOARDS
 
 Table = dict[str, tuple[str, ...]]
 TableSource = str | os.PathLike[str] | Mapping[str, Sequence[str]]
 
 SYNONYM_TABLES = ("synonyms_ppdb_small", "synonyms_counterfitted")
-BUILTIN_TABLES = (*KEYBOARDS, *SYNONYM_TABLES, "misspellings")
+BUILTIN_TABLES = (*KEYBOARDS, *SYNONYM_TABLES, "misspellings", "homoglyphs")
 
 _HEADER = re.compile(
     r"(symbol|char(acter)?|letter|key|word|from|source|original)s?\t"
@@ -111,6 +112,8 @@ def load_table(source: TableSource) -> tuple[str, Table]:
         return "table", _merge(source.items(), "The table")
     if isinstance(source, str) and source in KEYBOARDS:
         return source, dict(KEYBOARDS[source])
+    if source == "homoglyphs":
+        return "homoglyphs", _merge(homoglyphs().items(), "homoglyphs")
     if isinstance(source, str) and source in BUILTIN_TABLES:
         relative = f"substitutions/{source}.tsv"
         derived = source == "synonyms_ppdb_small" and not find_local(relative)

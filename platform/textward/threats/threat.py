@@ -18,7 +18,7 @@ def _upper(text: str) -> str:
     return "".join(letter.upper() if len(letter.upper()) == 1 else letter for letter in text)
 
 
-def _take_case(alternative: str, symbol: str) -> str:
+def take_case(alternative: str, symbol: str) -> str:
     if symbol.isupper() and len(symbol) > 1:
         return _upper(alternative)
     if symbol[0] != symbol[0].lower():
@@ -86,7 +86,7 @@ class Threat:
         if entry is None:
             return ()
         if symbol not in self._cased:
-            cased = dict.fromkeys(_take_case(alternative, symbol) for alternative in entry)
+            cased = dict.fromkeys(take_case(alternative, symbol) for alternative in entry)
             self._cased[symbol] = tuple(other for other in cased if other != symbol)
         return self._cased[symbol]
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +53,11 @@ class Run:
     def log_files(self, paths: Iterable[Path], folder: str | None = None) -> None:
         if self.id is not None:
             for path in paths:
-                client_for(self.uri).log_artifact(self.id, str(path), folder)
+                if path.is_dir():
+                    inner = f"{folder}/{path.name}" if folder else path.name
+                    client_for(self.uri).log_artifacts(self.id, str(path), inner)
+                else:
+                    client_for(self.uri).log_artifact(self.id, str(path), folder)
 
     def end(self, status: str = "FINISHED", error: str | None = None) -> None:
         if self.id is not None:
@@ -63,13 +67,18 @@ class Run:
 
 
 @contextmanager
-def open_run(experiment: str, name: str, tags: Mapping[str, object], track: bool) -> Iterator[Run]:
-    """A run that ends as the block does."""
-    uri = tracking_uri()
-    run = Run(uri, open_experiment(uri, experiment)).start(name, tags) if track else Run()
+def ending(run: Run) -> Iterator[Run]:
+    """End the run as the block ends."""
     try:
         yield run
     except BaseException as error:
         run.end("FAILED" if isinstance(error, Exception) else "KILLED", str(error))
         raise
     run.end()
+
+
+def open_run(
+    experiment: str, name: str, tags: Mapping[str, object], track: bool
+) -> AbstractContextManager[Run]:
+    uri = tracking_uri()
+    return ending(Run(uri, open_experiment(uri, experiment)).start(name, tags) if track else Run())

@@ -79,6 +79,10 @@ def open_experiment(uri: str, name: str) -> str:
         return str(experiment.experiment_id)
 
 
+def is_model_uri(source: str) -> bool:
+    return source.startswith("runs:/")
+
+
 def download(model_uri: str, folder: Path) -> Path:
     """Fetch `runs:/RUN_ID/PATH` into `folder`."""
     run_id, _, path = model_uri.removeprefix("runs:").strip("/").partition("/")

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,9 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from textward.base.progress import Advance, Progress
-from textward.evaluation.fitting import Score
+from textward.evaluation.bases import Base
 from textward.evaluation.plan import Plan
+from textward.evaluation.scores import Score
 from textward.tracking.records import study_tags
 from textward.tracking.runs import Run
 from textward.tuning.studies import Studies
@@ -35,7 +37,12 @@ class Dispatcher:
     """Hands out trials, and keeps their records and their MLflow runs up to date."""
 
     def __init__(
-        self, plan: Plan, trials: list[Trial], studies: Studies, parent: Run, advance: Advance
+        self,
+        plan: Plan,
+        trials: list[Trial],
+        studies: Studies | None,
+        parent: Run,
+        advance: Advance,
     ) -> None:
         self._plan, self._studies, self._parent, self._advance = plan, studies, parent, advance
         self._waiting = deque(trials)
@@ -47,11 +54,11 @@ class Dispatcher:
 
     def start(self, trial_id: str) -> dict[str, Any]:
         trial = self.started[trial_id] = self._waiting.popleft()
-        if not trial.repeat:
+        if self._studies:
             self._studies.ask(trial)
         tags = study_tags(self._plan, self._plan.studies[trial.study])
         # Opened here, the run stays the same when Tune restarts the trial.
-        trial.run = self._parent.start(trial.name, tags, child=not trial.repeat)
+        trial.run = self._parent.start(trial.name, tags, child=not trial.linked)
         values, run = json.dumps(trial.values), asdict(trial.run)
         return {"study": trial.study, "values": values, "seed": trial.seed, "run": run}
 
@@ -59,12 +66,12 @@ class Dispatcher:
         trial, search = self.started[trial_id], self._plan.spec.search
         self._advance(report["progress"] - trial.progress)
         trial.progress = report["progress"]
+        trial.divergence = json.loads(report["divergence"])
         if best := json.loads(report["best"]):
             trial.history[trial.progress] = Score.parse(best)
-        if trial.repeat or not search.early_stopping or len(search.objective) > 1:
+        if trial.linked or not search.early_stopping or len(search.objective) > 1:
             return True
-        figure = self._plan.figure(search.objective[0])
-        return not lags_behind(trial, list(self.started.values()), figure)
+        return not lags_behind(trial, list(self.started.values()), self._plan.figures[0])
 
     def end(self, tuned: TuneTrial, failed: bool) -> None:
         trial = self.started[tuned.trial_id]
@@ -77,7 +84,7 @@ class Dispatcher:
         trial.ended = True
         self._advance(1 - trial.progress)
         trial.run.end("FAILED" if failed else "FINISHED", trial.error)
-        if not trial.repeat:
+        if self._studies:
             self._studies.tell(trial)
 
 
@@ -119,23 +126,26 @@ class _Callback(tune.Callback):
 
 
 def run_trials(
+    phase: str,
     plan: Plan,
     trials: list[Trial],
-    studies: Studies,
     parent: Run,
     storage: Path,
     progress: Progress,
+    bases: Sequence[Base] = (),
+    studies: Studies | None = None,
 ) -> None:
     """Fill in the trials' records. One that fails does not stop the others."""
     for name, value in _TUNE_SETTINGS.items():
         os.environ.setdefault(name, value)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported once, by us
     resources = {"cpu": plan.spec.resources.cpus, "gpu": plan.spec.resources.gpus}
-    phase = "seeds" if trials[0].repeat else "trials"
     with progress.bar(f"{len(trials)} {phase}", len(trials)) as advance:
         dispatcher = Dispatcher(plan, trials, studies, parent, advance)
         tuner = tune.Tuner(
-            tune.with_resources(tune.with_parameters(train_defense, plan=plan), resources),
+            tune.with_resources(
+                tune.with_parameters(train_defense, plan=plan, bases=bases), resources
+            ),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(dispatcher),
                 scheduler=_Scheduler(dispatcher),

@@ -12,7 +12,7 @@ class Studies:
     def __init__(self, plan: Plan) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._plan = plan
-        self._figures = [plan.figure(objective) for objective in plan.spec.search.objective]
+        self._figures = plan.figures
         self._asked: dict[Trial, optuna.Trial] = {}
         self._studies = [self._create(study) for study in plan.studies]
 
@@ -49,7 +49,8 @@ class Studies:
         if not trial.succeeded:
             study.tell(asked, state=TrialState.FAIL)
             return
-        best = trial.best  # a constant model must not draw the search towards itself
+        best = trial.best  # a constant or degraded model must not draw the search towards itself
         study.tell(
-            asked, [0 if best.constant else getattr(best.accuracy, f) for f in self._figures]
+            asked,
+            [0 if best.constant or not best.faithful else best.figure(f) for f in self._figures],
         )

@@ -21,6 +21,7 @@ NOT_FINITE = "the model gave a score that is not finite"
 # A text's ranges start small, since most witnesses come early, and double up to a whole job.
 _FIRST_RANGE = 64
 _JOB = 8192
+_COSTLY_JOB = 512
 _JOB_CHARACTERS = 2_000_000
 
 
@@ -112,6 +113,12 @@ class Enumeration(Method):
 
     name = "enumerate"
     proves = True
+    spends_queries = True
+
+    def model_obstacle(self) -> str | None:
+        return (
+            "the model is random, so it has no certificate" if self.setting.model.random else None
+        )
 
     def _ledger(self, case: Case) -> Ledger:
         space = self.setting.threat.space(case.text)
@@ -121,9 +128,10 @@ class Enumeration(Method):
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
         ledgers = [self._ledger(case) for case in cases]
         waiting, pending = deque(ledgers), 0
+        members = _COSTLY_JOB if self.setting.model.costly else _JOB
         with progress.bar(self.name, sum(ledger.remaining for ledger in ledgers)) as advance:
             while True:
-                while pending < executor.capacity and (job := _next_job(waiting)):
+                while pending < executor.capacity and (job := _next_job(waiting, members)):
                     executor.submit(scan, [part for _, part in job], job)
                     pending += 1
                 if not pending:
@@ -137,7 +145,7 @@ class Enumeration(Method):
         return [ledger.finding(self.setting.threat.space(ledger.case.text)) for ledger in ledgers]
 
 
-def _next_job(waiting: deque[Ledger]) -> list[tuple[Ledger, Range]]:
+def _next_job(waiting: deque[Ledger], members: int) -> list[tuple[Ledger, Range]]:
     """One range from each text in turn, until the job is full. A lone text feeds every worker."""
     job: list[tuple[Ledger, Range]] = []
     room = 1.0
@@ -146,7 +154,7 @@ def _next_job(waiting: deque[Ledger]) -> list[tuple[Ledger, Range]]:
             break
         ledger = waiting.popleft()
         if ledger.issued < ledger.stop:
-            most = max(1, min(_JOB, _JOB_CHARACTERS // (len(ledger.case.text) + 1)))
+            most = max(1, min(members, _JOB_CHARACTERS // (len(ledger.case.text) + 1)))
             part = ledger.issue(most)
             job.append((ledger, part))
             room -= (part.stop - part.start) / most

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from textward.base.arrays import Floats
+from textward.threats.space import Edits
 from textward.verifiers.edit_graph import needs_arcs
 from textward.verifiers.head import rounding_tolerance
 from textward.verifiers.method import (
@@ -12,7 +13,6 @@ from textward.verifiers.method import (
     TOO_CLOSE,
     Case,
     ConvMethod,
-    Edits,
     Finding,
     fooled,
     texts_and_labels,

@@ -1,6 +1,9 @@
 """The layers after the pool, seen from the margins."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from torch import nn
 
 from textward.base.arrays import Floats, Ints
 from textward.models.conv import ConvModel, Weights
@@ -55,7 +58,12 @@ def rounding_tolerance(model: ConvModel, delta: int) -> float:
     kernel = np.abs(as_array(model.kernel)).sum(axis=1, dtype=np.float64)
     magnitude = embedding @ kernel + np.abs(as_array(model.bias))
     terms = len(embedding) + model.settings.width + model.settings.max_length
-    for layer in model.linear_layers():
+    return tolerance_from(magnitude, terms, model.linear_layers(), delta)
+
+
+def tolerance_from(magnitude: Floats, terms: int, layers: Sequence[nn.Linear], delta: int) -> float:
+    """The tolerance, given the pooled features' magnitudes and the terms summed so far."""
+    for layer in layers:
         terms += len(magnitude)
         magnitude = np.abs(as_array(layer.weight)) @ magnitude + np.abs(as_array(layer.bias))
     return float(32 * (1 + delta) * terms * 2.0**-53 * magnitude.max())

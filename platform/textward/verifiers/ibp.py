@@ -1,12 +1,18 @@
 """The `ibp` method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from textward.models.conv import ConvModel
+from textward.models.conv_kernels import as_array
+from textward.models.textcnn import TextCnn
 from textward.verifiers.head import rounding_tolerance
 from textward.verifiers.intervals import margin_bounds
+from textward.verifiers.lattice import Lattice
+from textward.verifiers.max_pool_intervals import textcnn_margin_bounds, textcnn_tolerance
 from textward.verifiers.method import (
     NOT_ONE_FOR_ONE,
     TOO_LOOSE,
@@ -16,24 +22,46 @@ from textward.verifiers.method import (
     texts_and_labels,
 )
 
+_UNBOUNDED = {"textrnn": "its GRU", "transformer": "its attention layers"}
+
 
 class IntervalBounds(ConvMethod):
     name = "ibp"
     proves = True
 
+    def model_obstacle(self) -> str | None:
+        model = self.setting.model
+        if isinstance(model, ConvModel | TextCnn):
+            return None
+        lacking = f", with no bound rule for {_UNBOUNDED[model.kind]}" * (model.kind in _UNBOUNDED)
+        return f"it bounds conv and textcnn models, and this is a {model.kind}{lacking}"
+
+    def batch_size(self) -> int:
+        return 32 if isinstance(self.setting.model, TextCnn) else super().batch_size()
+
+    def _clearances(self, lattice: Lattice, labels: Tensor) -> Iterator[Tensor]:
+        """For each budget from 1: how far the bounds on the margins lie above the tolerance."""
+        model, delta = self.setting.model, self.setting.threat.delta
+        budgets = range(1, delta + 1)
+        if isinstance(model, TextCnn):
+            labels, tolerance = labels.to(model.device), textcnn_tolerance(model, delta)
+            bounds = textcnn_margin_bounds(model, lattice, labels, budgets, torch.float64)
+        else:
+            weights = self.setting.conv.weights(lattice.symbols)
+            tables, bias = map(torch.from_numpy, (weights.tables, weights.bias))
+            layers = [(torch.from_numpy(a), torch.from_numpy(b)) for a, b in weights.layers]
+            tolerance = rounding_tolerance(self.setting.conv, delta)
+            bounds = (margin_bounds(tables, bias, layers, lattice, labels, it) for it in budgets)
+        return (bound - tolerance for bound in bounds)
+
+    @torch.no_grad()
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.setting.conv, self.setting.threat.delta
         texts, labels = texts_and_labels(cases)
         lattice = self.setting.aligner.lattice(texts)
-        weights = model.weights(lattice.symbols)
-        tables, bias, targets = map(torch.from_numpy, (weights.tables, weights.bias, labels))
-        layers = [(torch.from_numpy(a), torch.from_numpy(b)) for a, b in weights.layers]
-        tolerance = rounding_tolerance(model, delta)
         safe, holding = np.zeros(len(cases), np.int64), lattice.complete.copy()
-        for budget in range(1, delta + 1):
-            bounds = margin_bounds(tables, bias, layers, lattice, targets, budget).numpy()
-            bounds[np.arange(len(cases)), labels] = np.inf
-            holding &= bounds.min(axis=1) > tolerance
+        for clearance in map(as_array, self._clearances(lattice, torch.from_numpy(labels))):
+            clearance[np.arange(len(cases)), labels] = np.inf
+            holding &= clearance.min(axis=1) > 0
             safe += holding
             if not holding.any():
                 break

@@ -179,7 +179,14 @@ def margin_bounds(
     for matrix, shift in layers[:-1]:
         centre, radius = (upper + lower) / 2 @ matrix + shift, (upper - lower) / 2 @ matrix.abs()
         lower, upper = (centre - radius).relu(), (centre + radius).relu()
-    matrix, shift = layers[-1]
+    return folded_margins(lower, upper, layers[-1], labels)
+
+
+def folded_margins(
+    lower: Tensor, upper: Tensor, last: tuple[Tensor, Tensor], labels: Tensor
+) -> Tensor:
+    """The least margins that the last layer gives for inputs between these bounds."""
+    matrix, shift = last
     rivalry = matrix.T[labels, None] - matrix.T
     centre, radius = (upper + lower)[:, None] / 2, (upper - lower)[:, None] / 2
     bounds: Tensor = (rivalry * centre - rivalry.abs() * radius).sum(2)

@@ -1,9 +1,9 @@
 """What verifiers and attacks share: the case they get, and the finding they hand back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from textward.base.arrays import Ints
 from textward.base.progress import Progress
 from textward.models.base import Classifier, predictions
 from textward.models.conv import ConvModel
+from textward.models.symbolic import SymbolicModel
 from textward.spec.schema import AuditSpec, Level
-from textward.threats.space import Edit, apply_edits
+from textward.threats.space import Edits, apply_edits
 from textward.threats.threat import Threat
 from textward.verifiers.executor import Executor
 from textward.verifiers.lattice import Aligner
-
-Edits = tuple[Edit, ...]
 
 NOT_ONE_FOR_ONE = "an edit does not replace one of the model's symbols by one"
 OUT_OF_QUERIES = "out of queries (--max-queries)"
@@ -34,6 +33,7 @@ class Case(NamedTuple):
     label: int
     queries: int  # how many full forward passes are left for it
     safe_up_to: int = 0  # what earlier methods have proved
+    index: int = 0  # the row's position in its file, which keys its random numbers
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Finding:
     witness: Edits | None = None
     queries: int = 0
     reason: str = ""  # why the case is neither certified nor broken
+    last_try: Edits = ()  # where a search ended, which on a random model is judged anew
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Setting:
     model: Classifier
     threat: Threat
     limits: AuditSpec
+    seed: int = 0
+    surrogate: Classifier | None = None
 
     @property
     def conv(self) -> ConvModel:
@@ -60,17 +63,40 @@ class Setting:
         return self.model
 
     @property
+    def symbolic(self) -> SymbolicModel:
+        assert isinstance(self.model, SymbolicModel), "model_obstacle() admits no other"
+        return self.model
+
+    @property
     def aligner(self) -> Aligner:
-        return Aligner(self.conv.vocabulary, self.threat)
+        return Aligner(self.symbolic.vocabulary, self.threat)
 
 
 class Method(ABC):
     name: ClassVar[str]
     proves: ClassVar[bool]  # a verifier, as against an attack
     finds_radius: ClassVar[bool] = False  # cheaply finds the fewest edits that break a text
+    spends_queries: ClassVar[bool] = False
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
+
+    @classmethod
+    def obstacle_for(cls, model: Classifier, threat: Threat) -> str | None:
+        method = cls(Setting(model, threat, AuditSpec()))
+        return method.model_obstacle() or method.threat_obstacle()
+
+    @classmethod  # noqa: B027
+    def require(cls, limits: AuditSpec) -> None:
+        """Load what it reads from outside, or say what is missing."""
+
+    def maker(self) -> "Callable[[Setting], Self]":
+        """What a worker calls to get this method on its own copy of the setting."""
+        return type(self)
+
+    def confined(self) -> bool:
+        """Whether its witnesses always lie in the space. If not, it brings its own candidates."""
+        return True
 
     def role(self) -> Literal["verifier", "attack"]:
         return "verifier" if self.proves else "attack"
@@ -106,13 +132,15 @@ class BatchMethod(Method):
 
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
         size = self.batch_size()
-        jobs = [(type(self), cases[first : first + size]) for first in range(0, len(cases), size)]
+        jobs = [(self.maker(), cases[first : first + size]) for first in range(0, len(cases), size)]
         with progress.bar(self.name, len(cases)) as advance:
             batches = executor.map(_examine, jobs, lambda found: advance(len(found)))
         return [finding for batch in batches for finding in batch]
 
 
-def _examine(setting: Setting, job: tuple[type[BatchMethod], Sequence[Case]]) -> list[Finding]:
+def _examine(
+    setting: Setting, job: tuple[Callable[[Setting], BatchMethod], Sequence[Case]]
+) -> list[Finding]:
     method, cases = job
     return method(setting).examine(cases)
 
@@ -144,4 +172,4 @@ class ConvMethod(BatchMethod):
         return f"it needs the layers of a conv model, and this is a {self.setting.model.kind}"
 
     def threat_obstacle(self) -> str | None:
-        return needs_substitutions(self.setting.conv.settings.level, self.setting.threat)
+        return needs_substitutions(self.setting.symbolic.settings.level, self.setting.threat)

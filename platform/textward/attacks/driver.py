@@ -1,0 +1,118 @@
+"""Advancing many searches at once, so that the model always gets full batches."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+from textward.attacks.search import Query, Request, Search, Target, View
+from textward.base.noise import key_of
+from textward.models.network import Network, Wrapper
+from textward.verifiers.method import (
+    OUT_OF_QUERIES,
+    SEARCH_ENDED,
+    BatchMethod,
+    Case,
+    Finding,
+    Setting,
+    fooled,
+)
+
+PLAIN = View()
+
+
+def drive(searches: dict[Target, Search]) -> None:
+    """Run the searches to their ends. One that has run out of queries is asked no more."""
+    replies: dict[Target, Any] = dict.fromkeys(searches)
+    while replies:
+        waiting: dict[type[Request], list[tuple[Target, Request]]] = defaultdict(list)
+        for target, reply in replies.items():
+            try:
+                request = searches[target].send(reply)
+            except StopIteration:
+                continue
+            if not (target.exhausted and isinstance(request, Query)):
+                waiting[type(request)].append((target, request))
+        replies = {
+            target: reply
+            for kind, asked in waiting.items()
+            for (target, _), reply in zip(asked, kind.serve(asked), strict=True)
+        }
+
+
+class Attack(BatchMethod):
+    """A search that is written for one example. Subclasses give `name` and `search`."""
+
+    proves = False
+    spends_queries = True
+    needs_gradients = False
+    brings_candidates = False  # of its own, which need not lie in the threat's space
+
+    def __init__(self, setting: Setting, view: View = PLAIN) -> None:
+        super().__init__(setting)
+        self.view, model = view, setting.model
+        self.model = model.base if view.on_base and isinstance(model, Wrapper) else model
+
+    @abstractmethod
+    def search(self, target: Target) -> Search:
+        """Yield requests, and leave the outcome with `target.explore` or `target.settle`."""
+
+    @property
+    def network(self) -> Network:
+        assert isinstance(self.model, Network), "model_obstacle() admits no other"
+        return self.model
+
+    def model_obstacle(self) -> str | None:
+        if self.needs_gradients and not isinstance(self.model, Network):
+            return f"it needs gradients, and this is a {self.model.kind}"
+        return None
+
+    def confined(self) -> bool:
+        return not self.brings_candidates
+
+    def maker(self) -> Callable[[Setting], Self]:
+        return partial(type(self), view=self.view)
+
+    def batch_size(self) -> int:
+        """It does not depend on the workers, so neither does the rounding in a batch."""
+        return 16 if self.model.costly else 64
+
+    def warm_up(self) -> None:
+        self.require(self.setting.limits)
+        if isinstance(self.model, Network):
+            self.model.states(["a"], rough=True)
+
+    def _whole_search(self, target: Target) -> Search:
+        target.original = yield Query([()])  # free, as the audit has made this pass already
+        target.settle((), target.original.odds[0], target.original.flips[0])
+        target.exhausted = target.left < 1
+        if not (target.fooled or target.exhausted):
+            yield from self.search(target)
+
+    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        setting, model = self.setting, self.model
+        targets = [
+            Target(
+                model,
+                self.view,
+                case,
+                setting.threat.space(case.text),
+                key_of(setting.seed, self.name, tuple(self.view), case.index),
+            )
+            for case in cases
+        ]
+        drive({target: self._whole_search(target) for target in targets})
+        claims = [it for it in targets if it.fooled and it.result]
+        if not model.random:
+            flips = fooled(model, [(target.case, target.result) for target in claims])
+            claims = [target for target, flipped in zip(claims, flips, strict=True) if flipped]
+        return [
+            Finding(
+                witness=target.result if target in claims else None,
+                queries=target.spent,
+                reason=OUT_OF_QUERIES if target.exhausted or not target.left else SEARCH_ENDED,
+                last_try=target.result,
+            )
+            for target in targets
+        ]

@@ -1,0 +1,29 @@
+"""English stop words and parts of speech, from lists that come with their libraries."""
+
+from functools import cache, lru_cache
+
+_CONTENT = {"NN", "VB"}  # TextFooler lets a noun and a verb swap
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return frozenset(ENGLISH_STOP_WORDS | {"n't", "s"})
+
+
+def is_stop_word(word: str) -> bool:
+    return word.lower() in _stop_words()
+
+
+@lru_cache(maxsize=1 << 16)
+def _coarse_tag(word: str) -> str:
+    """The word's most frequent tag in Brill's lexicon, or a guess from its ending."""
+    from textblob.en import parser
+
+    return str(parser.find_tags([word.lower()])[0][1][:2])
+
+
+def same_part_of_speech(word: str, other: str) -> bool:
+    tags = {_coarse_tag(word), _coarse_tag(other)}
+    return len(tags) == 1 or tags == _CONTENT

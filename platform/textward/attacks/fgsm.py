@@ -1,0 +1,48 @@
+"""The `fgsm` attack (Goodfellow et al. 2015), mapped back to words (Behjati et al. 2019)."""
+
+import numpy as np
+
+from textward.attacks.lexicon import Best, LexiconAttack
+from textward.attacks.search import Search, Target
+from textward.attacks.slopes import Gradients
+from textward.base.arrays import Floats
+from textward.threats.space import Edits
+
+_EPSILON = 0.5
+_STEPS = 5
+
+
+class Fgsm(LexiconAttack):
+    """Every embedding steps along the sign of the gradient, and becomes the nearest word by cosine.
+
+    The steps add up, since one seldom leaves a word's own neighbourhood. Of the words that
+    change, the δ with the largest estimated effect are kept.
+    """
+
+    name = "fgsm"
+
+    def search(self, target: Target) -> Search:
+        made: Edits = ()
+        points: dict[int, Floats] = {}
+        for _ in range(_STEPS):
+            (slopes,) = yield Gradients([made])
+            units = self.units(target, made, slopes)
+            if not units:
+                return
+            if not points:
+                originals = {unit.start: unit for unit in units}
+            units = [unit for unit in units if unit.start in originals]
+            for unit in units:
+                points[unit.start] = points.get(unit.start, unit.vector) - _EPSILON * np.sign(
+                    unit.slope
+                )
+            nearest = yield Best(self.directions, np.stack([points[it.start] for it in units]))
+            flips = [
+                (self.change(originals[unit.start], word), edit)
+                for unit, (word, *_) in zip(units, nearest, strict=True)
+                if unit.slope.any() and (edit := self.swap(target, unit, word))
+            ]
+            made = tuple(sorted(edit for _, edit in sorted(flips)[: target.space.delta]))
+            yield from target.explore([made])
+            if target.fooled:
+                return

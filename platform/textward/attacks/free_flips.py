@@ -1,0 +1,76 @@
+"""HotFlip with no table: any word of the model's vocabulary, or only those close to the old one."""
+
+from collections.abc import Generator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from textward.attacks.english import is_stop_word, same_part_of_speech
+from textward.attacks.lexicon import Best, LexiconAttack, Unit
+from textward.attacks.search import Request, Search, Target
+from textward.attacks.slopes import Gradients
+from textward.threats.space import Edits, with_edit
+
+_COSINE = 0.8
+
+
+class FreeHotFlip(LexiconAttack):
+    """Greedy: one gradient and one query for each flip."""
+
+    name = "hotflip_free"
+
+    def choices(
+        self, target: Target, units: Sequence[Unit]
+    ) -> Generator[Request, Any, Sequence[Sequence[int]]]:
+        """For each unit, the words of the lexicon that are worth an estimate."""
+        best: list[list[int]] = yield Best(self.vectors, -np.stack([unit.slope for unit in units]))
+        return best
+
+    def search(self, target: Target) -> Search:
+        made: Edits = ()
+        while len(made) < target.space.delta and not target.fooled:
+            (slopes,) = yield Gradients([made])
+            done = {edit.start for edit in made}
+            units = [it for it in self.units(target, made, slopes) if it.start not in done]
+            choices = (yield from self.choices(target, units)) if units else []
+            flips = [
+                (self.change(unit, word), edit)
+                for unit, words in zip(units, choices, strict=True)
+                for word in words
+                if (edit := self.swap(target, unit, word))
+            ]
+            if not flips or min(flips)[0] >= 0:
+                return
+            made = with_edit(made, min(flips)[1])
+            yield from target.explore([made])
+
+
+class CosineHotFlip(FreeHotFlip):
+    """The constraints mask the vocabulary before the best flip is taken."""
+
+    name = "hotflip_cosine"
+
+    @cached_property
+    def _neighbours(self) -> dict[str, list[int]]:
+        return {}
+
+    def choices(
+        self, target: Target, units: Sequence[Unit]
+    ) -> Generator[Request, Any, Sequence[Sequence[int]]]:
+        yield from ()
+        words = [target.text[unit.start : unit.end] for unit in units]
+        new = {
+            word: unit.vector
+            for word, unit in zip(words, units, strict=True)
+            if word not in self._neighbours and not is_stop_word(word)
+        }
+        if new:
+            probes = torch.from_numpy(np.stack(list(new.values()))).to(self.directions)
+            close = torch.nn.functional.normalize(probes) @ self.directions.T > _COSINE
+            for word, row in zip(new, close.cpu().numpy(), strict=True):
+                near = np.flatnonzero(row).tolist()
+                fitting = (it for it in near if same_part_of_speech(word, self.lexicon.words[it]))
+                self._neighbours[word] = list(fitting)
+        return [self._neighbours.get(word, []) for word in words]

@@ -1,0 +1,79 @@
+"""The `greedy` and `beam` attacks: add one edit at a time, judged by the model's own scores."""
+
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from textward.attacks.beams import best_of, extensions
+from textward.attacks.driver import Attack
+from textward.attacks.search import Search, Target
+from textward.attacks.slopes import Estimator, Gradients
+from textward.base.arrays import Floats, Ints
+from textward.models.network import Network
+from textward.threats.space import Edits, single_edits
+
+_NEAR = 8  # characters; an edit changes what other edits this close to it do
+_NEAR_RANK = 0.1  # so those count as among this share of the best, whatever they did alone
+_LEAST_RETRIED = 32
+_LEVELS_AHEAD = 3  # how many later levels a level leaves queries for
+
+
+def _expected(edits: Edits, spans: Ints, gains: Floats) -> Floats:
+    expected = gains.copy()
+    starts, ends = spans.T
+    for start, end, _ in edits:
+        near = (starts < end + _NEAR) & (start < ends + _NEAR)
+        expected[near] = np.minimum(expected[near], np.quantile(gains, _NEAR_RANK, method="lower"))
+    for start, end, _ in edits:
+        expected[(starts < end) & (start < ends)] = np.inf
+    return expected
+
+
+class Greedy(Attack):
+    """The first level tries every edit. Later ones retry those that did most, as gains persist."""
+
+    name = "greedy"
+    retried = 1 / 3  # the share of the options that later levels try, for each text in the beam
+
+    def width(self) -> int:
+        return 1
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return Estimator(self.network)
+
+    def search(self, target: Target) -> Search:
+        sites, delta = list(target.space.sites), target.space.delta
+        if not sites:
+            return
+        target.rng.shuffle(sites)  # a short budget then covers the text evenly
+        options, beam = single_edits(sites), [(target.result, target.odds)]
+        spans, gains = np.array([option[:2] for option in options]), np.zeros(len(options))
+        if isinstance(self.model, Network):  # the gradient only orders the first level
+            (slopes,) = yield Gradients([()])
+            gains = self._estimator.changes(target.text, (), options, slopes)
+        for level in range(delta):
+            ahead = min(delta - level - 1, _LEVELS_AHEAD if level else 1)
+            room = max(1, target.left // (ahead + 1))
+            if level:
+                room = min(
+                    room, len(beam) * max(_LEAST_RETRIED, round(self.retried * len(options)))
+                )
+            expected = np.stack([_expected(edits, spans, gains) for edits, _ in beam])
+            picks = list(islice(extensions(beam, options, expected), room))
+            tried = yield from target.explore(edits for edits, _, _ in picks)
+            for (_, parent, option), (_, odds) in list(zip(picks, tried, strict=False))[::-1]:
+                if parent == 0 and np.isfinite(odds):
+                    gains[option] = odds - beam[parent][1]
+            beam = best_of(tried, self.width())
+            if target.fooled or not beam:
+                return
+
+
+class BeamSearch(Greedy):
+    name = "beam"
+    retried = 1.0
+
+    def width(self) -> int:
+        return self.setting.limits.beam_width or 10

@@ -1,0 +1,111 @@
+"""What the attacks that choose from a model's whole vocabulary share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from textward.attacks.driver import Attack
+from textward.attacks.search import Request, Target
+from textward.attacks.slopes import Slopes, moved
+from textward.base.arrays import Floats, Ints
+from textward.models.conv_kernels import as_array
+from textward.models.network import Lexicon, Network
+from textward.threats.space import Edit, Edits
+from textward.threats.threat import take_case
+from textward.threats.words import WORD
+
+_ROWS = 256
+
+_LEXICONS: WeakKeyDictionary[Network, Lexicon] = WeakKeyDictionary()  # seconds for a transformer
+
+
+class Unit(NamedTuple):
+    """A word of the original, or for a character model a character, at its current place."""
+
+    start: int
+    end: int
+    slope: Floats  # the gradient, summed over its tokens
+    vector: Floats  # the mean of their embeddings
+    level: float  # each token's gradient times its embedding, summed
+
+
+@dataclass(frozen=True)
+class Best(Request):
+    """Asks, for each probe, for the two rows of `table` with the largest products."""
+
+    table: Tensor
+    probes: Floats
+
+    @classmethod
+    def serve(cls, asked: Sequence[tuple[Target, "Best"]]) -> list[Ints]:
+        table = asked[0][1].table  # one attack has one
+        probes = torch.from_numpy(np.concatenate([it.probes for _, it in asked])).to(table)
+        best = torch.cat([_two_best(part @ table.T) for part in probes.split(_ROWS)]).cpu().numpy()
+        return np.split(best, np.cumsum([len(it.probes) for _, it in asked])[:-1])
+
+
+def _two_best(products: Tensor) -> Tensor:
+    return products.topk(min(2, products.shape[1])).indices
+
+
+class LexiconAttack(Attack):
+    needs_gradients = True
+    brings_candidates = True
+
+    @property
+    def lexicon(self) -> Lexicon:
+        if self.network not in _LEXICONS:
+            _LEXICONS[self.network] = self.network.lexicon()
+        return _LEXICONS[self.network]
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        self.lexicon  # noqa: B018
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return as_array(self.network.embedding_matrix())
+
+    @cached_property
+    def vectors(self) -> Tensor:
+        """Of the lexicon's words."""
+        return self.network.embedding_matrix().detach()[torch.from_numpy(self.lexicon.ids)]
+
+    @cached_property
+    def directions(self) -> Tensor:
+        return torch.nn.functional.normalize(self.vectors)
+
+    def units(self, target: Target, made: Edits, slopes: Slopes) -> list[Unit]:
+        """Those that the model reads, edited ones too."""
+        text, by_word = target.text, self.network.by_word
+        spans = [it.span() for it in WORD.finditer(text)] if by_word else _characters(text)
+        edited, units = {edit[:2]: edit for edit in made}, []
+        for start, end in spans if len(self.lexicon.ids) else ():
+            first, last = moved(tuple(it for it in made if it.start != start), start, end)
+            if (start, end) in edited:
+                last = first + len(edited[start, end].replacement)
+            if places := slopes.positions(first, last):
+                gradient = slopes.gradient[places]
+                embedded = self.matrix[[slopes.layout.ids[at] for at in places]]
+                level = float((gradient * embedded).sum())
+                units.append(Unit(start, end, gradient.sum(0), embedded.mean(0), level))
+        return units
+
+    def swap(self, target: Target, unit: Unit, word: int) -> Edit | None:
+        """The edit that puts a word of the lexicon in place, unless it stands there already."""
+        old, new = target.text[unit.start : unit.end], self.lexicon.words[word]
+        return None if new.lower() == old.lower() else Edit(*unit[:2], take_case(new, old))
+
+    def change(self, unit: Unit, word: int) -> float:
+        """The first-order change of the log odds."""
+        return float(unit.slope @ self.matrix[self.lexicon.ids[word]]) - unit.level
+
+
+def _characters(text: str) -> list[tuple[int, int]]:
+    return [(at, at + 1) for at, character in enumerate(text) if not character.isspace()]

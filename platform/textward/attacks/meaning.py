@@ -1,0 +1,144 @@
+"""What keeps a black-box attack close to the original: synonyms, and sentence similarity."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from textward.attacks.driver import Attack
+from textward.attacks.english import is_stop_word
+from textward.attacks.search import Query, Request, Target
+from textward.base.arrays import Floats
+from textward.base.errors import InputError
+from textward.data.vectors import load_vectors
+from textward.models.pretrained import model_folder, require_safetensors, transformers_library
+from textward.models.transformer import whole_characters
+from textward.spec.schema import AuditSpec
+from textward.threats.space import Edit
+from textward.threats.tables import load_table
+from textward.threats.threat import take_case
+
+_NEIGHBOURS, _LEAST_COSINE = 50, 0.5
+_REMEMBERED = 200_000  # sentences; about 300 MB with the default encoder
+
+Span = tuple[int, int]
+
+
+@lru_cache(maxsize=2)
+def _synonyms(table: str, vectors: str | None) -> Callable[[str], Sequence[str]]:
+    if vectors is None:
+        entries = load_table(table)[1]
+        return lambda word: entries.get(word, ())
+    loaded = load_vectors(vectors)
+    words = list(loaded.rows)
+    directions = loaded.values / np.maximum(np.linalg.norm(loaded.values, axis=1)[:, None], 1e-12)
+
+    @lru_cache(maxsize=1 << 16)
+    def nearest(word: str) -> Sequence[str]:
+        if word not in loaded.rows:
+            return ()
+        cosines = directions @ directions[loaded.rows[word]]
+        close = np.flatnonzero(cosines >= _LEAST_COSINE)
+        ranked = (words[at] for at in close[np.argsort(-cosines[close], kind="stable")])
+        return [other for other in ranked if other != word][:_NEIGHBOURS]
+
+    return nearest
+
+
+class _Encoder:
+    def __init__(self, source: str) -> None:
+        folder = model_folder(source)
+        require_safetensors(folder, source)
+        transformers_library()
+        from sentence_transformers import SentenceTransformer
+
+        try:
+            self._model = SentenceTransformer(str(folder), device="cpu", local_files_only=True)
+        except Exception as error:  # the library has no common root for its errors
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"The encoder {source} did not load ({cause}). Check it.") from None
+        self._known: dict[str, Floats] = {}
+
+    def directions(self, texts: Sequence[str], device: str) -> Floats:
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            vectors = self._model.encode(
+                list(map(whole_characters, new)),
+                batch_size=16 if device == "cpu" else 256,
+                show_progress_bar=False,
+                normalize_embeddings=True,
+                device=device,
+            )
+            self._known |= zip(new, np.asarray(vectors), strict=True)
+        return np.stack([self._known[text] for text in texts])
+
+
+_encoder = lru_cache(maxsize=1)(_Encoder)
+
+
+@dataclass(frozen=True)
+class Similarity(Request):
+    """Asks for the cosine between each pair of texts."""
+
+    encoder: str
+    pairs: Sequence[tuple[str, str]]
+
+    @classmethod
+    def serve(cls, asked: Sequence[tuple[Target, "Similarity"]]) -> list[Floats]:
+        target, first = asked[0]
+        texts = [text for _, request in asked for pair in request.pairs for text in pair]
+        vectors = _encoder(first.encoder).directions(
+            texts, str(getattr(target.model, "device", "cpu"))
+        )
+        # The last digits vary with the batch, and must not decide a choice.
+        cosines = (vectors[::2] * vectors[1::2]).sum(1, dtype=np.float64).round(4)
+        return np.split(cosines, np.cumsum([len(it.pairs) for _, it in asked])[:-1])
+
+
+class MeaningAttack(Attack):
+    """A search on scores alone, with candidates of its own."""
+
+    brings_candidates = True
+
+    @classmethod
+    def require(cls, limits: AuditSpec) -> None:
+        _synonyms(limits.synonyms, limits.synonym_vectors)
+        _encoder(limits.encoder)
+        is_stop_word("a")
+
+    def synonyms(self, word: str) -> list[str]:
+        """The nearest first, in the word's own case."""
+        limits = self.setting.limits
+        find = _synonyms(limits.synonyms, limits.synonym_vectors)
+        return [take_case(other, word) for other in find(word) or find(word.lower())]
+
+    def similarity(self, pairs: Iterable[tuple[str, str]]) -> Similarity:
+        return Similarity(self.setting.limits.encoder, list(pairs))
+
+    def by_importance(
+        self, target: Target, spans: Sequence[Span]
+    ) -> Generator[Request, Any, list[Span]]:
+        """By the fall of the true class without the word, plus the rise of a class that wins.
+
+        Half the budget is kept for the edits; words left without a score come last.
+        """
+        probed = spans[: target.left // 2]
+        if not probed:
+            return list(spans)
+        answer = yield Query([(Edit(*span, ""),) for span in probed])
+        before, after = (_probabilities(it.logits) for it in (target.original, answer))
+        label, winners = target.case.label, after.argmax(1)
+        rise = after[np.arange(len(after)), winners] - before[0, winners]
+        importance = before[0, label] - after[:, label] + np.where(winners == label, 0, rise)
+        # Probabilities saturate, and the odds then break the tie.
+        order = np.lexsort((answer.odds, -importance))
+        return [probed[at] for at in order] + list(spans[len(probed) :])
+
+
+def _probabilities(logits: Floats) -> Floats:
+    shares = np.exp(logits - logits.max(1, keepdims=True))
+    probabilities: Floats = shares / shares.sum(1, keepdims=True)
+    return probabilities

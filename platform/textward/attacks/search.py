@@ -1,0 +1,173 @@
+"""What a search sees of one example, and how it asks about candidates."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from textward.base.arrays import Flags, Floats
+from textward.base.noise import Keys, branch
+from textward.models.base import NO_PREDICTION, Classifier, predictions
+from textward.threats.space import Edits, Space, apply_edits
+from textward.verifiers.method import Case
+
+_LARGEST_ASK = 256
+# Against the mean of many draws, a search that stopped at a bare majority would flatter the model.
+_FIRMLY_WRONG = 0.9
+# A rough pass has erred by less than this in log odds. Any answer below it is computed again.
+_DOUBT = 0.25
+
+
+class View(NamedTuple):
+    """How a search meets the model."""
+
+    draws: int = 1  # each answer is the mean of so many
+    on_base: bool = False  # it attacks the model under a patch instead
+    persistent: bool = False  # it goes on after a flip, to get as far as the budget allows
+
+
+class Answer(NamedTuple):
+    """The model on some candidates. One that got no finite answer has infinite odds."""
+
+    logits: Floats
+    odds: Floats  # the log odds of the true class: lower is better for the attack
+    flips: Flags
+
+    @classmethod
+    def of(cls, draws: Floats, label: int) -> Self:
+        """From logits as [candidate, draw, class]."""
+        winners = predictions(draws)
+        wrong = ((winners != label) & (winners != NO_PREDICTION)).mean(1)
+        finite = np.isfinite(draws).all((1, 2))
+        logits = np.where(finite[:, None, None], draws, 0).mean(1)
+        odds = logits[:, label] - logsumexp(np.delete(logits, label, 1), 1)
+        return cls(logits, np.where(finite, odds, np.inf), wrong >= _FIRMLY_WRONG)
+
+
+class Request(ABC):
+    """What a search yields. The driver serves all waiting requests of one type together."""
+
+    @classmethod
+    @abstractmethod
+    def serve(cls, asked: Sequence[tuple["Target", Any]]) -> Sequence[Any]:
+        """One reply for each (target, request)."""
+
+
+Search = Generator[Request, Any, None]
+
+
+@dataclass(eq=False)
+class Target:
+    """One example under attack."""
+
+    model: Classifier
+    view: View
+    case: Case
+    space: Space
+    key: int
+    original: Answer = field(init=False)
+    result: Edits = ()  # the best text so far
+    odds: float = np.inf
+    fooled: bool = False
+    spent: int = 0
+    exhausted: bool = False  # a candidate went unanswered
+    states: dict[int, Any] = field(default_factory=dict)  # by the hash of the text
+    _drawn: int = 0
+
+    @property
+    def text(self) -> str:
+        return self.case.text
+
+    @property
+    def left(self) -> int:
+        """How many more answers the budget buys."""
+        return (self.case.queries - self.spent) // self.model.passes(self.view.draws)
+
+    @cached_property
+    def rng(self) -> random.Random:
+        return random.Random(self.key)
+
+    def spell(self, edits: Edits) -> str:
+        return apply_edits(self.text, edits)
+
+    def next_keys(self, count: int) -> Keys:
+        """[count, draw]: noise that this example has not met before."""
+        self._drawn += count
+        return branch(branch([self.key], count, self._drawn - count)[0], self.view.draws)
+
+    def settle(self, edits: Edits, odds: float, fooled: bool) -> None:
+        self.result, self.odds, self.fooled = edits, odds, fooled and not self.view.persistent
+
+    def explore(
+        self, candidates: Iterable[Edits], first: int = 8
+    ) -> Generator[Request, Answer, list[tuple[Edits, float]]]:
+        """Ask in growing batches until one flips, keep the best, and return each one's odds."""
+        waiting, size, tried = iter(candidates), first, []
+        while not self.fooled and (batch := list(islice(waiting, size))):
+            answer = yield Query(batch)
+            best = int(np.lexsort((answer.odds, ~answer.flips))[0])
+            if answer.odds[best] < self.odds or (answer.flips[best] and not self.view.persistent):
+                self.settle(batch[best], answer.odds[best], answer.flips[best])
+            tried += zip(batch, answer.odds.tolist(), strict=True)
+            size = min(max(2 * size, 16), _LARGEST_ASK)
+        return tried
+
+
+@dataclass(frozen=True)
+class Query(Request):
+    """Asks for an `Answer`. This is the one place where queries are counted."""
+
+    candidates: Sequence[Edits]
+
+    @staticmethod
+    def _afford(target: Target, candidates: Sequence[Edits]) -> list[str]:
+        """The texts that the budget allows. A repeated one is free, unless the model is random."""
+        model, texts, paid = target.model, [], set()
+        for text in map(target.spell, candidates):
+            known = hash(text) in target.states or text in paid
+            if text != target.text and (model.random or not known):
+                if target.left < 1:
+                    target.exhausted = True
+                    break
+                target.spent += model.passes(target.view.draws)
+                paid.add(text)
+            texts.append(text)
+        return texts
+
+    @staticmethod
+    def _compute(wanted: Sequence[tuple[Target, str]], rough: bool) -> None:
+        texts = list(dict.fromkeys(text for _, text in wanted))
+        if texts:
+            states = dict(zip(texts, wanted[0][0].model.states(texts, rough), strict=True))
+            for target, text in wanted:
+                target.states[hash(text)] = states[text]
+
+    @staticmethod
+    def _answer(target: Target, texts: Sequence[str], asked: int) -> Answer:
+        model = target.model
+        draws = np.full((asked, target.view.draws, len(model.labels)), np.nan)
+        if texts:
+            rows = [target.states[hash(text)] for text in texts]
+            states = np.array(rows, object if isinstance(rows[0], str) else None)
+            draws[: len(texts)] = model.draw(states, target.next_keys(len(texts)))
+        return Answer.of(draws, target.case.label)
+
+    @classmethod
+    def serve(cls, asked: Sequence[tuple[Target, "Query"]]) -> list[Answer]:
+        model = asked[0][0].model
+        spelt = [(target, cls._afford(target, query.candidates)) for target, query in asked]
+        new = [(it, text) for it, texts in spelt for text in texts if hash(text) not in it.states]
+        cls._compute(new, rough=True)
+        if new and model.has_rough_pass() and not model.random:
+            logits = np.array([target.states[hash(text)] for target, text in new])
+            own = np.arange(logits.shape[1]) == [[target.case.label] for target, _ in new]
+            margins = logits[own] - np.where(own, -np.inf, logits).max(1)
+            cls._compute([new[at] for at in np.flatnonzero(~(margins > _DOUBT))], rough=False)
+        sizes = (len(query.candidates) for _, query in asked)
+        return [cls._answer(*pair, size) for pair, size in zip(spelt, sizes, strict=True)]

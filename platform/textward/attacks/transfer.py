@@ -1,0 +1,57 @@
+"""The `transfer` attack: texts are crafted on a surrogate, and the model sees only the results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from textward.attacks.direct import direct_attack
+from textward.attacks.driver import Attack
+from textward.attacks.search import Search, Target, View
+from textward.data.dataset import matching_label
+from textward.spec.schema import AuditSpec
+from textward.threats.space import Edits
+from textward.verifiers.method import Case, Finding
+
+
+class Transfer(Attack):
+    name = "transfer"
+
+    def _on_surrogate(self, persistent: bool = False) -> Attack:
+        setting, surrogate = self.setting, self.setting.surrogate
+        assert surrogate is not None, "model_obstacle() asks for one"
+        view = View(setting.limits.draws if surrogate.random else 1, persistent=persistent)
+        return direct_attack(setting.limits.transfer_with)(replace(setting, model=surrogate), view)
+
+    def _classes(self) -> list[int | None]:
+        """Each of the model's classes among the surrogate's."""
+        theirs = self._on_surrogate().model.labels
+        return [matching_label(label, theirs) for label in self.model.labels]
+
+    @classmethod
+    def require(cls, limits: AuditSpec) -> None:
+        direct_attack(limits.transfer_with).require(limits)
+
+    def model_obstacle(self) -> str | None:
+        if self.setting.surrogate is None:
+            return "it needs a model to craft texts on (--surrogate MODEL)"
+        if None in self._classes():
+            return f"the surrogate's labels are not the model's ({', '.join(self.model.labels)})"
+        return self._on_surrogate().model_obstacle()
+
+    def confined(self) -> bool:
+        return not direct_attack(self.setting.limits.transfer_with).brings_candidates
+
+    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        """A text that only just fools the surrogate seldom carries over, so a search within the
+        space is also run to its end."""
+        classes, allowed = self._classes(), self.setting.limits.max_queries
+        theirs = [case._replace(label=classes[case.label] or 0, queries=allowed) for case in cases]
+        ways = (False, True) if self.confined() else (False,)
+        runs = [self._on_surrogate(persistent).examine(theirs) for persistent in ways]
+        self._crafted: dict[Case, list[Edits]] = {
+            case: list(dict.fromkeys(it.last_try for it in found if it.last_try))
+            for case, *found in zip(cases, *runs, strict=True)
+        }
+        return super().examine(cases)
+
+    def search(self, target: Target) -> Search:
+        yield from target.explore(self._crafted[target.case], first=1)

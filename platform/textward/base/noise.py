@@ -1,0 +1,32 @@
+"""Random numbers that are a function of a key, so that no draw depends on another."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textward.base.arrays import Floats
+
+Keys = NDArray[np.uint64]
+
+
+def key_of(*parts: object) -> int:
+    """A 64-bit key for numbers and strings, the same in every process."""
+    return int.from_bytes(hashlib.blake2b(ascii(parts).encode(), digest_size=8).digest())
+
+
+def branch(keys: Keys | Sequence[int], count: int, first: int = 0) -> Keys:
+    """`count` further keys for each, along a new last axis: the outputs of SplitMix64."""
+    steps = np.arange(first + 1, first + count + 1, dtype=np.uint64)
+    mixed = np.asarray(keys, np.uint64)[..., None] + steps * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed
+
+
+def gumbel(keys: Keys, count: int) -> Floats:
+    """`count` standard Gumbel numbers for each key, along a new last axis."""
+    uniform = ((branch(keys, count) >> np.uint64(12)) + 0.5) * 2.0**-52
+    noise: Floats = -np.log(-np.log(uniform))
+    return noise

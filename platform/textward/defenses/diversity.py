@@ -1,0 +1,25 @@
+"""Diversity training (Kariyappa and Qureshi 2019): the members' input gradients are misaligned."""
+
+from torch import Tensor
+
+from textward.defenses.base import Batch
+from textward.defenses.ensemble import EnsembleDefense, Membership, mean_loss
+from textward.models.devices import plain_kernels
+from textward.models.divergence import head_divergence
+from textward.spec.schema import Weight
+
+
+class Misalignment(Membership):
+    weight: Weight = 0.5  # the paper's λ
+
+
+class DiversityTraining(EnsembleDefense[Misalignment]):
+    kind = "diversity"
+    schema = Misalignment
+
+    def loss(self, batch: Batch) -> Tensor:
+        embedded = self.model.embed(batch.texts).watched()
+        with plain_kernels():
+            logits = self.model.head_logits(embedded)
+            cosines, _ = head_divergence(logits, embedded, batch.targets)
+        return mean_loss(logits, batch.targets) + self.options.weight * cosines.logsumexp(1).mean()

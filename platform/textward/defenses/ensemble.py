@@ -1,0 +1,43 @@
+"""A plain ensemble: the mean of its members' losses."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from textward.defenses.base import Batch, Corpus, Defense
+from textward.models.ensemble import Ensemble, EnsembleSettings, Members
+from textward.models.network import Embedded, Network
+from textward.spec.schema import Settings
+
+
+class Membership(Settings):
+    members: Members = 5
+
+
+Options = TypeVar("Options", bound=Membership)
+
+
+def mean_loss(head_logits: Sequence[Tensor], targets: Tensor) -> Tensor:
+    return torch.stack([cross_entropy(logits, targets) for logits in head_logits]).mean()
+
+
+class EnsembleDefense(Defense[Options]):
+    model: Ensemble
+
+    @classmethod
+    def wrap(cls, options: Options, model: Network, corpus: Corpus) -> Network:
+        return Ensemble(EnsembleSettings(members=options.members), model)
+
+    def embedded_loss(self, embedded: Embedded, batch: Batch) -> Tensor:
+        return mean_loss(self.model.head_logits(embedded), batch.targets)
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self.embedded_loss(self.model.embed(batch.texts), batch)
+
+
+class PlainEnsemble(EnsembleDefense[Membership]):
+    kind = "ensemble"
+    schema = Membership

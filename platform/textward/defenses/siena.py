@@ -1,0 +1,137 @@
+"""Training SIENA (Le et al. 2021, Algorithm 1) on a frozen model's stored features."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from textward.base.arrays import Ints
+from textward.base.noise import branch, key_of
+from textward.defenses.base import Batch, Corpus, Defense, Update
+from textward.models.base import predictions
+from textward.models.devices import plain_kernels
+from textward.models.divergence import head_divergence
+from textward.models.network import Embedded, Network
+from textward.models.siena import Depth, Siena, SienaSettings
+from textward.spec.schema import Count, Dropout, Positive, Settings, Share, Weight
+
+_BETA_ROWS = 0.1  # the share of the training rows that only β learns from
+_BETA_BATCH = 16
+_BETA_RATE = 0.05  # β takes few steps
+_SETTLING = 0.2  # the last share of the steps, which trains the chosen architectures alone
+_FIDELITY_DRAWS = 32
+
+
+class Patching(Settings):
+    tau_train: Positive = 0.1
+    tau_test: Positive | Annotated[tuple[Positive, ...], Field(min_length=1)] = 0.1
+    heads: Annotated[int, Field(ge=1, le=64, strict=True)] = 5
+    candidates: Depth = 3
+    gamma: Weight = 0.5
+    beta_every: Count = 20
+    head_size: Count = 128
+    dropout: Dropout = 0.0
+    stochastic: bool = True  # the SE module
+    multi_expert: bool = True  # the ME module; without it every head has one hidden layer
+    max_drop: Share = 0.01
+
+    def taus(self) -> Sequence[float]:
+        return self.tau_test if isinstance(self.tau_test, tuple) else [self.tau_test]
+
+
+class SienaPatching(Defense[Patching]):
+    kind = "siena"
+    schema = Patching
+    patches = True
+    reads_features = True
+    training_defaults: ClassVar[dict[str, Any]] = {
+        "steps": 400,
+        "learning_rate": 1e-3,
+        "evaluations": 1,
+    }
+    variant_keys = ("tau_test",)
+    model: Siena
+
+    @classmethod
+    def wrap(cls, options: Patching, model: Network, corpus: Corpus) -> Network:
+        offered = list(range(1, options.candidates + 1)) if options.multi_expert else [1]
+        settings = SienaSettings(
+            depths=[offered] * options.heads,
+            tau_test=options.taus()[0],
+            **options.model_dump(include={"head_size", "stochastic", "dropout"}),
+        )
+        patched = Siena(settings, model)
+        patched.stored = corpus.features or patched.stored
+        return patched
+
+    def take_rows(self, corpus: Corpus) -> Ints:
+        """The paper's β learns on the validation rows. Trials are scored on those, so not here."""
+        order = np.random.default_rng([corpus.seed, 1]).permutation(len(corpus.texts))
+        held = 0 if self.model.heads.beta is None else max(1, round(_BETA_ROWS * len(order)))
+        self._corpus, self.beta_rows = corpus, order[:held]
+        return np.sort(order[held:])
+
+    def _searching(self, batch: Batch) -> bool:
+        return batch.done < self.ramp_end()
+
+    def _ensemble_loss(self, opinions: Tensor, targets: Tensor, key: int) -> Tensor:
+        """Eq. 6."""
+        keys = branch([key], len(targets)).T
+        return cross_entropy(
+            self.model.decide(opinions, keys, self.options.tau_train)[:, 0], targets
+        )
+
+    def _loss_on(self, features: Tensor, batch: Batch) -> Tensor:
+        opinions = self.model.consult(features, self._searching(batch))
+        return self._ensemble_loss(opinions, batch.targets, key_of(batch.seed))
+
+    def loss(self, batch: Batch) -> Tensor:
+        return self._loss_on(self.model.feature_tensor(batch.texts), batch)
+
+    def embedded_loss(self, embedded: Embedded, batch: Batch) -> Tensor:
+        return self._loss_on(self.model.features(embedded), batch)
+
+    def architecture_loss(self, texts: Sequence[str], targets: Tensor, key: int) -> Tensor:
+        """Eq. 9, with Eq. 8 averaged over the texts. Only this needs the base's gradients."""
+        embedded = self.model.embed(texts).watched()
+        with plain_kernels():
+            opinions = self.model.consult(self.model.features(embedded), blend=True)
+            cosines, distances = head_divergence(opinions[:, :, :-1].unbind(1), embedded, targets)
+        experts = (cosines - distances).sum(1).mean()
+        return self._ensemble_loss(opinions, targets, key) + self.options.gamma * experts
+
+    def side_weights(self) -> dict[Tensor, float]:
+        beta = self.model.heads.beta
+        return {} if beta is None else {beta: _BETA_RATE}
+
+    def side_updates(self, batch: Batch) -> Iterator[Update]:
+        if self._searching(batch) and (batch.step + 1) % self.options.beta_every == 0:
+            rows = np.random.default_rng(batch.seed).permutation(self.beta_rows)[:_BETA_BATCH]
+            texts = [self._corpus.texts[row] for row in rows.tolist()]
+            targets = torch.from_numpy(self._corpus.labels[rows]).to(batch.device)
+            loss = self.architecture_loss(texts, targets, key_of(batch.seed, "beta"))
+            yield Update(loss, list(self.side_weights()))
+
+    def ramp_end(self) -> float:
+        return 0.0 if self.model.heads.beta is None else 1 - _SETTLING
+
+    def variants(self) -> list[dict[str, Any]]:
+        taus = self.options.taus() if self.options.stochastic else self.options.taus()[:1]
+        return [{"tau_test": tau} for tau in dict.fromkeys(taus)]
+
+    def adopt(self, variant: dict[str, Any]) -> None:
+        self.model.retune(variant["tau_test"])
+
+    @torch.no_grad()
+    def is_faithful(self, validation: Corpus) -> bool:
+        """Noise passes for robustness, so a search left to itself would trade accuracy for it."""
+        model, texts, labels = self.model, validation.texts, validation.labels
+        base = model.last_layer()(model.feature_tensor(texts)).argmax(1).cpu().numpy()
+        keys = branch(branch([validation.seed], len(texts))[0], _FIDELITY_DRAWS)
+        patched = predictions(model.draw(model.states(texts), keys))
+        drop = np.mean(base == labels) - np.mean(patched == labels[:, None])
+        return bool(drop <= self.options.max_drop)

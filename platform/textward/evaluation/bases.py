@@ -1,0 +1,39 @@
+"""The finished model under a patch, with its features computed once for all trials."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textward.base.progress import SILENT, Progress
+from textward.defenses.registry import defense_named
+from textward.evaluation.plan import Plan
+from textward.models.devices import best_device, threads
+from textward.models.network import Network
+from textward.models.siena import StoredFeatures
+
+_CHUNK = 512
+
+
+@dataclass(frozen=True)
+class Base:
+    model: Network
+    features: StoredFeatures | None = None
+
+
+def share_base(plan: Plan, index: int, model: Network, progress: Progress = SILENT) -> Base:
+    """`model` is the finished one of `plan.bases[index]`."""
+    users = [defense_named(it.template.kind) for it in plan.studies if it.base == index]
+    if not any(defense.reads_features for defense in users):
+        return Base(model)
+    splits, resources = plan.bases[index].splits, plan.spec.resources
+    texts = list(dict.fromkeys([*splits.train.texts, *splits.validation.texts]))
+    texts.sort(key=len)  # so that a chunk has little padding
+    values = np.empty((len(texts), model.last_layer().in_features), np.float32)
+    model.place(best_device(resources.gpus > 0))
+    with threads(resources.cpus), progress.bar("the base's features", len(texts)) as advance:
+        for first in range(0, len(texts), _CHUNK):
+            chunk = texts[first : first + _CHUNK]
+            values[first : first + _CHUNK] = model.feature_rows(chunk)
+            advance(len(chunk))
+    model.place("cpu")
+    return Base(model, StoredFeatures(texts, values))

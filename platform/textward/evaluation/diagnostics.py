@@ -1,0 +1,98 @@
+"""What a trained model costs, and how the heads of an ensemble or a patch differ."""
+
+import statistics
+import time
+from dataclasses import dataclass
+
+import torch
+
+from textward.base.noise import branch, gumbel
+from textward.data.dataset import Dataset
+from textward.evaluation.fitting import Fit
+from textward.models.devices import plain_kernels, threads
+from textward.models.divergence import head_divergence
+from textward.models.network import Committee, Network
+from textward.models.siena import Siena
+
+FORMAT = 1
+
+_TEXTS, _COSTLY_TEXTS = 256, 24
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Costs:
+    """A row of the SIENA paper's Table 5."""
+
+    parameters: int  # of the saved model
+    trained_parameters: int
+    epoch_seconds: float
+    batch_seconds: float  # to score 32 validation texts
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """The heads on a sample of the validation split."""
+
+    classes: list[str]
+    labels: list[int]
+    logits: list[list[list[float]]]  # [text, head, class]
+    cosines: list[float]  # between input gradients, for each text and pair of heads
+    distances: list[float]  # L2, likewise
+    usage: list[float] | None  # each head's mean α
+    depths: list[int] | None  # each head's hidden layers
+
+    def divergence(self) -> dict[str, float]:
+        pairs = {"cosine": self.cosines, "l2": self.distances}
+        return {name: statistics.fmean(values) for name, values in pairs.items() if values}
+
+
+def costs_of(fit: Fit, model: Network) -> Costs:
+    texts, taken = fit.study.splits.validation.sample(_BATCH, 0).texts, []
+    with threads(fit.plan.spec.resources.cpus):
+        for _ in range(2):  # the first may compile
+            began = time.perf_counter()
+            model.scores(texts)
+            taken.append(time.perf_counter() - began)
+    steps = len(fit.study.splits.train) / fit.recipe.training.batch_size
+    return Costs(
+        parameters=sum(tensor.numel() for tensor in model.parameters()),
+        trained_parameters=sum(tensor.numel() for tensor in fit.trainer.parameters.values()),
+        epoch_seconds=max(steps, 1) * fit.seconds / fit.trainer.step,
+        batch_seconds=min(taken),
+    )
+
+
+@torch.no_grad()
+def _usage(model: Committee, data: Dataset) -> list[float] | None:
+    if not (isinstance(model, Siena) and model.random):
+        return None
+    scales = torch.from_numpy(model.states(data.texts)[:, :, -1])
+    noise = torch.from_numpy(gumbel(branch([0], len(data))[0], scales.shape[1]))
+    return list((model.settings.tau_test * (scales + noise)).softmax(1).mean(0).tolist())
+
+
+def anatomy_of(model: Committee, validation: Dataset) -> Anatomy:
+    data = validation.sample(_COSTLY_TEXTS if model.costly else _TEXTS, 0)
+    labels = torch.from_numpy(data.label_ids(model.labels)).to(model.device)
+    logits, cosines, distances = [], [], []
+    for first in range(0, len(data), _BATCH):
+        embedded, part = (
+            model.embed(data.texts[first : first + _BATCH]).watched(),
+            slice(first, first + _BATCH),
+        )
+        with plain_kernels():
+            heads = model.head_logits(embedded)
+            cosine, squared = head_divergence(heads, embedded, labels[part], trainable=False)
+        logits += torch.stack(heads, 1).tolist()
+        cosines += cosine.flatten().tolist()
+        distances += squared.sqrt().flatten().tolist()
+    return Anatomy(
+        classes=list(model.labels),
+        labels=labels.tolist(),
+        logits=logits,
+        cosines=cosines,
+        distances=distances,
+        usage=_usage(model, data),
+        depths=model.heads.chosen() if isinstance(model, Siena) else None,
+    )

@@ -1,0 +1,66 @@
+"""Small models that offer the methods of those a spec will train, so it is checked ahead."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from textward.base.errors import InputError
+from textward.data.dataset import Dataset
+from textward.defenses.base import Corpus
+from textward.defenses.recipe import Recipe, Start, Template
+from textward.defenses.registry import defense_named
+from textward.models.devices import seeded
+from textward.models.kinds import SYMBOLIC
+from textward.models.network import Network, Wrapper
+from textward.models.symbolic import SymbolicSettings
+from textward.models.textrnn import TextRnn, TextRnnSettings
+from textward.spec.schema import ModelSettings
+from textward.threats.threat import Threat
+
+Architecture = ModelSettings | Start
+
+
+def _small(settings: ModelSettings, labels: tuple[str, ...]) -> Network:
+    if isinstance(settings, SymbolicSettings):
+        return SYMBOLIC[settings.kind](settings.model_copy(update={"channels": 1}), labels, [], 1)
+    # A transformer offers scores and gradients, as a recurrent model does.
+    model = TextRnn(TextRnnSettings(channels=1), labels, [], 1)
+    model.kind = settings.kind
+    return model
+
+
+class StandIns:
+    def __init__(self, threat: Threat) -> None:
+        self._threat = threat
+        self._started: dict[Start, Network] = {}
+
+    def _unwrapped(self, model: Architecture, train: Dataset) -> Network:
+        if not isinstance(model, Start):
+            return _small(model, train.label_names)
+        if model not in self._started:
+            loaded = model.load()
+            if isinstance(loaded, Wrapper):
+                raise InputError(
+                    f"{model.source} is a finished {loaded.kind}, and training cannot start from "
+                    "it. Name the folder 'base' inside it."
+                )
+            assert isinstance(loaded.settings, ModelSettings)
+            self._started[model] = _small(loaded.settings, loaded.labels)
+        train.label_ids(self._started[model].labels)
+        return self._started[model]
+
+    def _for_recipe(self, recipe: Recipe, train: Dataset) -> Network:
+        model, defense = self._unwrapped(recipe.model, train), defense_named(recipe.kind)
+        if obstacle := defense.obstacle(model, self._threat):
+            raise InputError(
+                f"The defense '{recipe.kind}' does not apply: {obstacle}. "
+                "Change the model or the threat, or use another defense ('augment' takes any)."
+            )
+        return defense.wrap(recipe.options, model, Corpus(["a"], np.zeros(1, np.int64)))
+
+    def of(self, template: Template, train: Dataset) -> Iterator[Network]:
+        recipes = {(it.model, it.options): it for it in template.extremes()}
+        for recipe in recipes.values():
+            with seeded(0):
+                model = self._for_recipe(recipe, train)
+            yield model

@@ -1,0 +1,63 @@
+"""Running a neural model over many texts: sorted by length, and within the device's memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+
+from textward.base.arrays import Floats
+from textward.base.errors import RunError
+
+# Float32 sums vary with the batch by about 1e-6 of a logit. This leaves a wide margin.
+_CLOSE_CALL = 1e-3
+
+
+def length_groups(lengths: Sequence[int], most_tokens: int, waste: float) -> Iterator[list[int]]:
+    """Rows of like length. A group ends when full, or when padding passes the share `waste`."""
+    group: list[int] = []
+    tokens = 0
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        padded = (len(group) + 1) * max(lengths[row], 1)
+        if group and (padded > most_tokens or padded > (1 + waste) * (tokens + lengths[row]) + 16):
+            yield group
+            group, tokens = [], 0
+        group.append(row)
+        tokens += lengths[row]
+    if group:
+        yield group
+
+
+def halving(run: Callable[[list[int]], Floats], rows: list[int]) -> Floats:
+    """`run(rows)`, in smaller parts if memory runs out."""
+    try:
+        return run(rows)
+    except (torch.OutOfMemoryError, MemoryError):
+        if len(rows) == 1:
+            raise RunError(
+                "One text does not fit the device's memory. Lower max_length, or use a larger one."
+            ) from None
+    # Out here, the failed attempt's tensors are no longer held by its traceback.
+    half = len(rows) // 2
+    return np.concatenate([halving(run, rows[:half]), halving(run, rows[half:])])
+
+
+def in_groups(
+    run: Callable[[list[int]], Floats], groups: Iterator[list[int]], shape: tuple[int, int]
+) -> Floats:
+    """The rows that `run` gives for each group, back in their first order."""
+    outputs = np.empty(shape)
+    with torch.no_grad():
+        for rows in groups:
+            outputs[rows] = halving(run, rows)
+    return outputs
+
+
+def settle_close_calls(score: Callable[[Sequence[str]], Floats], texts: Sequence[str]) -> Floats:
+    """Score near ties again, each alone, so that no prediction depends on the rest of a batch."""
+    scores = score(texts)
+    if len(texts) > 1:
+        top = np.sort(scores, axis=1)[:, -2:]
+        close = top[:, 1] - top[:, 0] < _CLOSE_CALL * (1 + np.abs(scores).max(axis=1))
+        for row in np.flatnonzero(close).tolist():
+            scores[row] = score([texts[row]])[0]
+    return scores

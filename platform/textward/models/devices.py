@@ -1,0 +1,57 @@
+"""Where torch computes, on how many threads, and from which seed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from threadpoolctl import threadpool_limits
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+def best_device(allowed: bool = True) -> str:
+    """A GPU that Ray declares need not be a real one."""
+    if not (allowed and torch.cuda.is_available()):
+        return "cpu"
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    return "cuda"
+
+
+def machine_resources() -> dict[str, int]:
+    """A spec's `resources` for a job that has this machine to itself."""
+    return {"cpus": torch.get_num_threads(), "gpus": int(torch.cuda.is_available())}
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Rounding depends on the number of threads, so a spec fixes it wherever it runs."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with threadpool_limits(count, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Torch's random numbers start from `seed`, and the caller's go on afterwards."""
+    generators = [torch.default_generator]
+    if device is not None and device.type == "cuda":
+        generators.append(torch.cuda.default_generators[device.index])
+    states = [generator.get_state() for generator in generators]
+    for generator in generators:
+        # The CPU's generator reads only the low 32 bits.
+        generator.manual_seed((seed ^ (seed >> 32) * 0x9E3779B1) & 0xFFFFFFFF)
+    try:
+        yield
+    finally:
+        for generator, state in zip(generators, states, strict=True):
+            generator.set_state(state)
+
+
+@contextmanager
+def plain_kernels() -> Iterator[None]:
+    """Fused attention has no second derivative, and cuDNN's GRU no first one outside training."""
+    with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False, allow_tf32=False):
+        yield

@@ -1,0 +1,58 @@
+"""Several models of one architecture, whose probabilities are averaged."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.special import log_softmax, logsumexp
+from torch import Tensor, nn
+
+from textward.base.arrays import Floats
+from textward.base.noise import Keys
+from textward.models.network import Committee, Embedded, Network
+from textward.spec.schema import Settings
+
+Members = Annotated[int, Field(ge=2, le=64, strict=True)]
+
+
+class EnsembleSettings(Settings):
+    kind: Literal["ensemble"] = "ensemble"
+    members: Members = 5
+
+
+class Ensemble(Committee):
+    """The base is the first member. All share its embeddings, so their gradients compare."""
+
+    kind = "ensemble"
+    schema = EnsembleSettings
+
+    def __init__(self, settings: EnsembleSettings, base: Network) -> None:
+        super().__init__(settings, base)
+        matrix = base.embedding_matrix()
+        copies = [copy.deepcopy(base, {id(matrix): matrix}) for _ in range(settings.members - 1)]
+        for member in copies:
+            member.redraw()
+        self.others = nn.ModuleList(copies)
+        self.eval()
+
+    def members(self) -> list[Network]:
+        return [self.base, *(it for it in self.others if isinstance(it, Network))]
+
+    def head_logits(self, embedded: Embedded) -> list[Tensor]:
+        return [member.classify(embedded) for member in self.members()]
+
+    def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
+        return mean_log_probabilities(torch.stack(self.head_logits(embedded), 1))
+
+    def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        logits = np.stack([member.logit_rows(texts, rough) for member in self.members()], 1)
+        return np.asarray(logsumexp(log_softmax(logits, 2), 1, b=1 / logits.shape[1]))
+
+
+def mean_log_probabilities(head_logits: Tensor) -> Tensor:
+    """The log of the heads' mean probabilities."""
+    return head_logits.log_softmax(2).logsumexp(1) - math.log(head_logits.shape[1])

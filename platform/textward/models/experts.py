@@ -1,0 +1,57 @@
+"""SIENA's layers: K heads, each chosen among T candidates, and the stochastic gate."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+_ALIVE = 1.0  # a head's first output bias; behind a ReLU, one that starts below 0 never learns
+
+
+def candidate(features: int, size: int, depth: int, classes: int) -> nn.Sequential:
+    """A network with `depth` hidden layers."""
+    layers: list[nn.Module] = []
+    for pair in pairwise([features, *[size] * depth]):
+        layers += [nn.Linear(*pair), nn.ReLU()]
+    output = nn.Linear(size, classes)
+    nn.init.constant_(output.bias, _ALIVE)
+    return nn.Sequential(*layers, output)
+
+
+class Heads(nn.Module):
+    """`depths[j]` lists the candidates of head j by their hidden layers."""
+
+    def __init__(self, features: int, size: int, classes: int, depths: list[list[int]]) -> None:
+        super().__init__()
+        self.depths = depths
+        self.candidates = nn.ModuleDict(
+            {
+                f"{head}-{depth}": candidate(features, size, depth, classes)
+                for head, offered in enumerate(depths)
+                for depth in offered
+            }
+        )
+        searching = len(depths[0]) > 1
+        self.beta = nn.Parameter(torch.zeros(len(depths), len(depths[0]))) if searching else None
+
+    def chosen(self) -> list[int]:
+        """The depth that each head has at inference."""
+        best = [0] * len(self.depths) if self.beta is None else self.beta.argmax(1).tolist()
+        return [offered[at] for offered, at in zip(self.depths, best, strict=True)]
+
+    def forward(self, features: Tensor, blend: bool = False) -> Tensor:
+        """[text, head, class]. `blend` is Eq. 7 without its 1/T, so both ways share a scale."""
+        if self.beta is None or not blend:
+            networks = [self.candidates[f"{j}-{depth}"] for j, depth in enumerate(self.chosen())]
+            return torch.stack([network(features) for network in networks], 1)
+        outputs = torch.stack([network(features) for network in self.candidates.values()], 1)
+        return (outputs.unflatten(1, self.beta.shape) * self.beta.softmax(1)[:, :, None]).sum(2)
+
+
+def combine(votes: Tensor, scales: Tensor, tau: float) -> Tensor:
+    """Eq. 3 and 5, with τ as an inverse temperature.
+
+    `votes` is ReLU(ỹ), [..., head, class]; `scales` is s with its noise, [..., head].
+    """
+    weights = (tau * scales).softmax(-1) * scales
+    return (weights[..., None] * votes).mean(-2)

@@ -1,0 +1,206 @@
+"""A classifier that can be trained and saved, and whose embeddings have gradients."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from textward.base.arrays import Floats, Ints
+from textward.base.files import fingerprint
+from textward.base.noise import Keys
+from textward.models.base import Classifier
+from textward.models.batching import in_groups, length_groups, settle_close_calls
+from textward.models.conv_kernels import as_array
+from textward.spec.schema import Settings
+
+_BATCH_CHARACTERS = 40_000
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A batch of texts, padded on the right."""
+
+    vectors: Tensor  # [text, position, size]
+    mask: Tensor  # [text, position]: false on the padding
+    ids: Tensor
+
+    def holding(self, vectors: Tensor) -> Self:
+        return replace(self, vectors=vectors)
+
+    def watched(self) -> Self:
+        """The same batch, with gradients taken even where the embeddings are frozen."""
+        return self if self.vectors.requires_grad else self.holding(self.vectors.requires_grad_())
+
+
+class Layout(NamedTuple):
+    """One text as a model reads it. A token that the model adds has an empty span."""
+
+    ids: list[int]
+    spans: list[tuple[int, int]]
+
+
+class Lexicon(NamedTuple):
+    """The whole words that are one token each, and their rows in the embedding matrix."""
+
+    words: list[str]
+    ids: Ints
+
+
+def pad_rows(
+    rows: Sequence[Sequence[int]], fill: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The ids and their mask, with at least one position."""
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(max(lengths.max(), 1)) < lengths[:, None]
+    ids = np.full(mask.shape, fill, np.int64)
+    ids[mask] = [it for row in rows for it in row]
+    return torch.from_numpy(ids).to(device), torch.from_numpy(mask).to(device)
+
+
+class Network(Classifier, nn.Module):
+    """It stays in evaluation mode except during a training step."""
+
+    settings: Settings
+    by_word = True  # as against by character
+
+    @abstractmethod
+    def embed(self, texts: Sequence[str]) -> Embedded: ...
+
+    @abstractmethod
+    def features(self, embedded: Embedded) -> Tensor:
+        """What the last layer reads."""
+
+    @abstractmethod
+    def last_layer(self) -> nn.Linear: ...
+
+    @abstractmethod
+    def embedding_matrix(self) -> Tensor: ...
+
+    @abstractmethod
+    def layout(self, text: str) -> Layout:
+        """The positions of `embed([text])`."""
+
+    @abstractmethod
+    def pieces(self, fragments: Sequence[str]) -> list[list[int]]:
+        """The ids of each part of a text, with none added and none cut."""
+
+    @abstractmethod
+    def lexicon(self) -> Lexicon: ...
+
+    @abstractmethod
+    def reading(self) -> object:
+        """All that decides the scores besides the weights and the labels, as JSON values."""
+
+    def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
+        """Logits with gradients. A random model gives their mean over the draws of `keys`."""
+        logits: Tensor = self.last_layer()(self.features(embedded))
+        return logits
+
+    def forward(self, texts: Sequence[str]) -> Tensor:
+        return self.classify(self.embed(texts))
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding_matrix().device
+
+    def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        """`features` for any number of texts, without gradients."""
+
+        def run(rows: list[int]) -> Floats:
+            return as_array(self.features(self.embed([texts[row] for row in rows])))
+
+        groups = length_groups([len(text) for text in texts], _BATCH_CHARACTERS, waste=0.5)
+        return in_groups(run, groups, (len(texts), self.last_layer().in_features))
+
+    def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        last, size = self.last_layer(), 4096  # features can be far wider than logits
+        weight, bias = as_array(last.weight).T, 0 if last.bias is None else as_array(last.bias)
+        logits = np.empty((len(texts), len(self.labels)))
+        for first in range(0, len(texts), size):
+            features = self.feature_rows(texts[first : first + size], rough)
+            logits[first : first + size] = features @ weight + bias
+        return logits
+
+    def scores(self, texts: Sequence[str]) -> Floats:
+        return settle_close_calls(self.logit_rows, texts)
+
+    def states(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        return self.logit_rows(texts, rough) if rough else self.scores(texts)
+
+    def redraw(self) -> None:
+        """New random weights, but for the embeddings."""
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.GRU):
+                module.reset_parameters()
+
+    def place(self, device: str) -> None:
+        self.to(device)
+
+    def fingerprint(self) -> str:
+        tensors = (as_array(tensor).tobytes() for tensor in self.state_dict().values())
+        return fingerprint(self.reading(), self.labels, *tensors)
+
+
+class Wrapper(Network):
+    """A model that a defense builds around another, and that reads texts as that one does."""
+
+    base: Network
+
+    def __init__(self, settings: Settings, base: Network) -> None:
+        nn.Module.__init__(self)
+        self.settings, self.base = settings, base
+        self.labels, self.costly, self.by_word = base.labels, base.costly, base.by_word
+
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        return self.base.embed(texts)
+
+    def features(self, embedded: Embedded) -> Tensor:
+        return self.base.features(embedded)
+
+    def last_layer(self) -> nn.Linear:
+        return self.base.last_layer()
+
+    def embedding_matrix(self) -> Tensor:
+        return self.base.embedding_matrix()
+
+    def layout(self, text: str) -> Layout:
+        return self.base.layout(text)
+
+    def pieces(self, fragments: Sequence[str]) -> list[list[int]]:
+        return self.base.pieces(fragments)
+
+    def lexicon(self) -> Lexicon:
+        return self.base.lexicon()
+
+    def reading(self) -> object:
+        return [self.settings.model_dump(), self.base.reading()]
+
+    def has_rough_pass(self) -> bool:
+        return self.base.has_rough_pass()
+
+    def truncates(self, text: str) -> bool:
+        return self.base.truncates(text)
+
+
+class Patch(Wrapper):
+    """A wrapper whose base is finished: its weights are frozen, and its dropout is off."""
+
+    def __init__(self, settings: Settings, base: Network) -> None:
+        super().__init__(settings, base.requires_grad_(False))
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.base.eval()
+        return self
+
+
+class Committee(Wrapper):
+    """A wrapper with several heads, each of which could classify alone."""
+
+    @abstractmethod
+    def head_logits(self, embedded: Embedded) -> list[Tensor]:
+        """Each head's logits."""

@@ -1,0 +1,69 @@
+"""Finding a Hugging Face model's files: in a folder, in the hub's cache, or on the hub."""
+
+import re
+from pathlib import Path
+from types import ModuleType
+
+from textward.base.environment import disable_telemetry
+from textward.base.errors import InputError
+from textward.data.sources import DownloadError, check_hub_answers
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
+
+
+def transformers_library() -> ModuleType:
+    """Imported on first use, which takes seconds, and told to keep quiet."""
+    disable_telemetry()
+    import transformers
+
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    return transformers
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("model*.safetensors"))
+
+
+def _download(name: str, with_code: bool) -> Path:
+    disable_telemetry()
+    from huggingface_hub import snapshot_download
+
+    files = [*_FILES, *["*.py"] * with_code]
+    try:
+        cached = Path(str(snapshot_download(name, allow_patterns=files, local_files_only=True)))
+        if _has_weights(cached) and not with_code:
+            return cached
+    except OSError:
+        pass  # not in the cache
+    try:
+        check_hub_answers(f"models/{name}")
+        return Path(str(snapshot_download(name, allow_patterns=files)))
+    except Exception as error:  # the library has no common root for its errors
+        cause = error if isinstance(error, DownloadError) else type(error).__name__
+        raise InputError(
+            f"There is no folder '{name}', and the Hugging Face hub did not give that model "
+            f"({cause}). Check the name, or download the model and name its folder."
+        ) from None
+
+
+def model_folder(source: str, trust_remote_code: bool = False) -> Path:
+    """A local folder wins over a name on the hub."""
+    folder = Path(source).expanduser()
+    # A mistyped path into a folder that exists is not sent to the hub.
+    if not folder.exists() and _HUB_NAME.fullmatch(source) and not Path(folder.parts[0]).exists():
+        folder = _download(source, trust_remote_code)
+    if not (folder / "config.json").is_file():
+        inner = folder / "model"
+        cure = f"Did you mean {inner}?" if inner.is_dir() else "Name a saved model's folder."
+        raise InputError(f"There is no model in {source}: it has no config.json. {cure}")
+    return folder
+
+
+def require_safetensors(folder: Path, source: str) -> None:
+    if not _has_weights(folder):
+        raise InputError(
+            f"{source} has no model.safetensors, and pickled weights are never loaded. "
+            "Save the model again with save_pretrained()."
+        )

@@ -1,0 +1,159 @@
+"""A frozen model whose last layer is replaced by SIENA's stochastic ensemble of experts."""
+
+import secrets
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textward.base.arrays import Floats
+from textward.base.noise import Keys, branch, gumbel, key_of
+from textward.models.base import States
+from textward.models.conv_kernels import as_array
+from textward.models.experts import Heads, combine
+from textward.models.network import Committee, Embedded, Network, Patch
+from textward.spec.schema import Count, Dropout, Positive, Settings
+
+_BATCH = 2048
+
+Depth = Annotated[int, Field(ge=1, le=16, strict=True)]
+
+
+class SienaSettings(Settings):
+    kind: Literal["siena"] = "siena"
+    depths: list[list[Depth]]  # for each head, its candidates' hidden layers
+    head_size: Count
+    tau_test: Positive
+    stochastic: bool  # without it there is no gate, and the heads' logits are averaged
+    dropout: Dropout = 0.0
+
+
+@dataclass(frozen=True)
+class StoredFeatures:
+    """A frozen base's features for some texts, computed once."""
+
+    texts: Sequence[str]
+    values: Floats
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {text: row for row, text in enumerate(self.texts)}
+
+
+class Siena(Patch, Committee):
+    kind = "siena"
+    schema = SienaSettings
+    settings: SienaSettings
+
+    def __init__(self, settings: SienaSettings, base: Network) -> None:
+        super().__init__(settings, base)
+        size, heads, classes = base.last_layer().in_features, len(settings.depths), len(self.labels)
+        self.random = settings.stochastic
+        self.heads = Heads(size, settings.head_size, classes, settings.depths)
+        self.gate = nn.Linear(heads * classes + size, heads) if settings.stochastic else None
+        self.stored = StoredFeatures([], np.empty((0, size)))
+        self.seed_noise(None)
+        self.eval()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "stored": StoredFeatures([], self.stored.values[:0])}
+
+    def seed_noise(self, seed: int | None) -> None:
+        """With a seed, the n-th score of a text is always the same, whatever else is scored."""
+        self._seed = seed
+        self._seen: Counter[int] = Counter()
+
+    def retune(self, tau_test: float) -> None:
+        self.settings = self.settings.model_copy(update={"tau_test": tau_test})
+
+    def pruned(self) -> "Siena":
+        """The same model without the candidates that were not chosen."""
+        depths = [[depth] for depth in self.heads.chosen()]
+        with torch.random.fork_rng(devices=[]):
+            model = Siena(self.settings.model_copy(update={"depths": depths}), self.base)
+        weights = self.state_dict()
+        model.to(self.device).load_state_dict({name: weights[name] for name in model.state_dict()})
+        return model
+
+    def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        rows = np.array([self.stored.rows.get(text, -1) for text in texts], np.int64)
+        features = np.empty((len(texts), self.stored.values.shape[1]), np.float32)
+        features[rows >= 0] = self.stored.values[rows[rows >= 0]]
+        if new := np.flatnonzero(rows < 0).tolist():
+            features[new] = self.base.feature_rows([texts[at] for at in new], rough)
+        return features
+
+    def feature_tensor(self, texts: Sequence[str], rough: bool = False) -> Tensor:
+        return torch.from_numpy(self.feature_rows(texts, rough)).to(self.device)
+
+    def consult(self, features: Tensor, blend: bool = False) -> Tensor:
+        """[text, head, class + 1]: each head's logits ỹ, then its s before the noise (Eq. 4)."""
+        features = functional.dropout(features, self.settings.dropout, self.training)
+        logits = self.heads(features, blend)
+        if self.gate is None:
+            return functional.pad(logits, (0, 1))
+        scales = self.gate(torch.cat([logits.relu().flatten(1), features], 1))
+        return torch.cat([logits, scales[:, :, None]], 2)
+
+    def decide(self, opinions: Tensor, keys: Keys, tau: float | None = None) -> Tensor:
+        """[text, draw, class], from what `consult` gave."""
+        logits, scales = opinions[:, None, :, :-1], opinions[:, None, :, -1]
+        if self.gate is None:
+            return logits.mean(2).expand(-1, keys.shape[1], -1)
+        noise = torch.from_numpy(gumbel(keys, scales.shape[2])).to(scales)
+        return combine(logits.relu(), scales + noise, tau or self.settings.tau_test)
+
+    def head_logits(self, embedded: Embedded) -> list[Tensor]:
+        return list(self.heads(self.features(embedded)).unbind(1))
+
+    def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
+        keys = _fresh_keys(len(embedded.ids)) if keys is None else keys
+        return self.decide(self.consult(self.features(embedded)), keys).mean(1)
+
+    @torch.no_grad()
+    def states(self, texts: Sequence[str], rough: bool = False) -> States:
+        if not self.random:
+            return super().states(texts, rough)
+        return self._opinions(texts, rough)
+
+    @torch.no_grad()
+    def _opinions(self, texts: Sequence[str], rough: bool) -> Floats:
+        opinions = np.empty((len(texts), len(self.settings.depths), len(self.labels) + 1))
+        for first in range(0, len(texts), _BATCH):
+            features = self.feature_tensor(texts[first : first + _BATCH], rough)
+            opinions[first : first + _BATCH] = as_array(self.consult(features))
+        return opinions
+
+    def draw(self, states: States, keys: Keys) -> Floats:
+        if not self.random:
+            return super().draw(states, keys)
+        return as_array(self.decide(torch.from_numpy(states), keys))
+
+    def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        """The heads' mean logits, which are the scores where there is no gate."""
+        return np.asarray(self._opinions(texts, rough)[:, :, :-1].mean(1))
+
+    def scores(self, texts: Sequence[str]) -> Floats:
+        if not self.random:
+            return super().scores(texts)
+        keys = _fresh_keys(len(texts)) if self._seed is None else self._seeded_keys(texts)
+        return self.draw(self.states(texts), keys)[:, 0]
+
+    def _seeded_keys(self, texts: Sequence[str]) -> Keys:
+        keys = np.empty((len(texts), 1), np.uint64)
+        for row, text in enumerate(texts):
+            example = key_of(self._seed, text)
+            keys[row] = key_of(example, self._seen[example])
+            self._seen[example] += 1
+        return keys
+
+
+def _fresh_keys(count: int) -> Keys:
+    return branch([secrets.randbits(64)], count).T

@@ -1,0 +1,120 @@
+"""Kim's (2014) sentence classifier: convolutions of several widths, max pools, dropout, logits."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textward.base.arrays import Floats, Ints, offsets
+from textward.models.batching import halving
+from textward.models.conv_kernels import as_array
+from textward.models.network import Embedded
+from textward.models.symbolic import SymbolicModel, SymbolicSettings
+from textward.models.vocabulary import PAD
+from textward.spec.schema import Count, Dropout
+
+_BATCH = 512
+
+
+class TextCnnSettings(SymbolicSettings):
+    kind: Literal["textcnn"] = "textcnn"
+    channels: Count = 150  # for each width
+    widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (2, 3, 4)
+    dropout: Dropout = 0.5
+
+    training_defaults: ClassVar[dict[str, Any]] = {
+        "steps": 2000,
+        "learning_rate": 1e-3,
+        "evaluations": 5,
+    }
+
+
+class Windows:
+    """Every window of one width that meets a text, for texts laid end to end.
+
+    Outside a text lie zeros, so a text of n symbols has n + width - 1 windows.
+    """
+
+    def __init__(self, starts: Ints, width: int, device: torch.device) -> None:
+        counts = np.maximum(np.diff(starts) + width - 1, 1)
+        owner = np.repeat(np.arange(len(counts)), counts)
+        first = starts[owner] + np.arange(len(owner)) - offsets(counts)[owner] - (width - 1)
+        places = first[:, None] + np.arange(width)
+        inside = (places >= starts[owner, None]) & (places < starts[owner + 1, None])
+        self.places: Ints = np.where(inside, places, starts[-1])  # one past the end is the padding
+        self._owner, self._texts = torch.from_numpy(owner).to(device), len(counts)
+
+    def slots(self, ids: Ints) -> Tensor:
+        """[window, offset]: the rows that each window reads in tables flattened to two axes."""
+        width = self.places.shape[1]
+        rows = np.append(ids, PAD)[self.places] * width + np.arange(width)
+        return torch.from_numpy(rows).to(self._owner.device)
+
+    def pool(self, windows: Tensor) -> Tensor:
+        """ReLU, then each text's maximum."""
+        floor = windows.new_zeros(self._texts, windows.shape[1])
+        return floor.scatter_reduce(0, self._owner[:, None].expand_as(windows), windows, "amax")
+
+
+class TextCnn(SymbolicModel):
+    """Trains in float32. Predictions and proofs use those weights in float64."""
+
+    kind = "textcnn"
+    schema = TextCnnSettings
+    settings: TextCnnSettings
+
+    def add_layers(self, size: int) -> None:
+        channels, widths = self.settings.channels, self.settings.widths
+        self.filters = nn.ModuleList(nn.Linear(width * size, channels) for width in widths)
+        self.output = nn.Linear(channels * len(widths), len(self.labels))
+
+    def last_layer(self) -> nn.Linear:
+        return self.output
+
+    def filter_layers(self) -> Iterator[tuple[int, nn.Linear]]:
+        layers = (layer for layer in self.filters if isinstance(layer, nn.Linear))
+        return zip(self.settings.widths, layers, strict=True)
+
+    def branches(self, starts: Ints) -> Iterator[tuple[Windows, nn.Linear]]:
+        return ((Windows(starts, width, self.device), it) for width, it in self.filter_layers())
+
+    def features(self, embedded: Embedded) -> Tensor:
+        packed = functional.pad(embedded.vectors[embedded.mask], (0, 0, 0, 1))
+        pooled = []
+        for windows, layer in self.branches(offsets(embedded.mask.sum(1).tolist())):
+            places = torch.from_numpy(windows.places).to(self.device)
+            read = packed.index_select(0, places.flatten()).view(len(places), -1)
+            pooled.append(windows.pool(layer(read)))
+        return functional.dropout(torch.cat(pooled, 1), self.settings.dropout, self.training)
+
+    def tables(self, symbols: Ints, layer: nn.Linear, dtype: torch.dtype) -> Tensor:
+        """[symbol, offset, channel]: what a symbol adds to a window. Row 0 is the padding's."""
+        rows = functional.pad(self.embedding_rows(symbols[1:]).to(dtype), (0, 0, 1, 0))
+        kernel = layer.weight.to(dtype).view(layer.out_features, -1, rows.shape[1])
+        return (rows @ kernel.transpose(0, 1).flatten(0, 1).T).view(len(rows), -1, len(kernel))
+
+    @torch.no_grad()
+    def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        """By look-ups: the candidates of an attack share nearly all their symbols."""
+        dtype = torch.float32 if rough else torch.float64
+
+        def run(rows: list[int]) -> Floats:
+            encoded, pooled = self.encode([texts[row] for row in rows]), []
+            for windows, layer in self.branches(encoded.starts):
+                tables = self.tables(encoded.symbols, layer, dtype).flatten(0, 1)
+                sums = functional.embedding_bag(windows.slots(encoded.ids), tables, mode="sum")
+                pooled.append(windows.pool(sums.add_(layer.bias)))
+            return as_array(torch.cat(pooled, 1))
+
+        features = np.empty((len(texts), self.output.in_features))
+        for first in range(0, len(texts), _BATCH):
+            rows = list(range(first, min(first + _BATCH, len(texts))))
+            features[rows] = halving(run, rows)
+        return features
+
+    def has_rough_pass(self) -> bool:
+        return True

@@ -1,0 +1,42 @@
+"""The SIENA paper's recurrent classifier: one GRU layer, all outputs flattened, dropout, logits."""
+
+from typing import Any, ClassVar, Literal
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textward.models.network import Embedded
+from textward.models.symbolic import SymbolicModel, SymbolicSettings
+from textward.spec.schema import Count, Dropout
+
+
+class TextRnnSettings(SymbolicSettings):
+    kind: Literal["textrnn"] = "textrnn"
+    channels: Count = 64  # the GRU's units
+    max_length: Count = 128  # the last layer has weights for each position
+    dropout: Dropout = 0.5
+
+    training_defaults: ClassVar[dict[str, Any]] = {
+        "steps": 2000,
+        "learning_rate": 1e-3,
+        "evaluations": 5,
+    }
+
+
+class TextRnn(SymbolicModel):
+    kind = "textrnn"
+    schema = TextRnnSettings
+    settings: TextRnnSettings
+
+    def add_layers(self, size: int) -> None:
+        channels = self.settings.channels
+        self.recurrence = nn.GRU(size, channels, batch_first=True)
+        self.output = nn.Linear(channels * self.settings.max_length, len(self.labels))
+
+    def last_layer(self) -> nn.Linear:
+        return self.output
+
+    def features(self, embedded: Embedded) -> Tensor:
+        outputs = self.recurrence(embedded.vectors)[0] * embedded.mask[:, :, None]
+        flat = functional.dropout(outputs.flatten(1), self.settings.dropout, self.training)
+        return functional.pad(flat, (0, self.output.in_features - flat.shape[1]))

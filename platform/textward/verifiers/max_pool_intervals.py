@@ -1,0 +1,55 @@
+"""Interval bounds for `textcnn`. A maximum is monotone, so bounds pass through it."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from textward.models.conv_kernels import as_array
+from textward.models.textcnn import TextCnn
+from textward.verifiers.head import tolerance_from
+from textward.verifiers.intervals import folded_margins
+from textward.verifiers.lattice import Lattice
+
+
+def _farthest(moves: Tensor, kinds: Tensor, slots: Tensor) -> Tensor:
+    """[window, channel]: the largest move that any one substitution gives a window, at least 0."""
+    still = moves.new_zeros(int(kinds[-1]) + 1, *moves.shape[1:])
+    reach = still.scatter_reduce(0, kinds[:, None, None].expand_as(moves), moves, "amax")
+    return embedding_bag(slots, reach.flatten(0, 1), mode="max")
+
+
+def textcnn_margin_bounds(
+    model: TextCnn, lattice: Lattice, labels: Tensor, budgets: Iterable[float], dtype: torch.dtype
+) -> Iterator[Tensor]:
+    """For each budget: lower bounds on logit[label] - logit[class], as `margin_bounds` gives."""
+    owners = np.repeat(np.arange(len(lattice.spellings)), np.diff(lattice.option_starts))
+    kinds, options, originals = (
+        torch.from_numpy(it).to(model.device)
+        for it in (owners, lattice.options, lattice.options[lattice.option_starts[owners]])
+    )
+    branches = []
+    for windows, layer in model.branches(lattice.starts):
+        tables = model.tables(lattice.symbols, layer, dtype)
+        clean = embedding_bag(windows.slots(lattice.ids()), tables.flatten(0, 1), mode="sum")
+        moves = tables.index_select(0, options) - tables.index_select(0, originals)
+        down, up = (_farthest(it, kinds, windows.slots(lattice.kinds)) for it in (-moves, moves))
+        branches.append((windows, clean + layer.bias, down, up))
+    last = (model.output.weight.T.to(dtype), model.output.bias.to(dtype))
+    for delta in budgets:
+        lower = torch.cat([it.pool(clean - delta * down) for it, clean, down, _ in branches], 1)
+        upper = torch.cat([it.pool(clean + delta * up) for it, clean, _, up in branches], 1)
+        yield folded_margins(lower, upper, last, labels)
+
+
+def textcnn_tolerance(model: TextCnn, delta: int) -> float:
+    """As `rounding_tolerance`, for this architecture."""
+    largest = np.abs(as_array(model.embedding)).max(axis=0).astype(np.float64)
+    features = [
+        np.abs(as_array(layer.weight)) @ np.tile(largest, width) + np.abs(as_array(layer.bias))
+        for width, layer in model.filter_layers()
+    ]
+    terms = len(largest) + max(model.settings.widths)
+    return tolerance_from(np.concatenate(features), terms, [model.output], delta)

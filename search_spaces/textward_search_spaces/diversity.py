@@ -1,0 +1,8 @@
+"""Diversity training: also the weight of the gradient alignment loss."""
+
+from textward.spec.ranges import Range
+from textward_search_spaces import ensemble
+
+
+def space(delta: int) -> dict[str, Range]:
+    return ensemble.space(delta) | {"weight": Range("loguniform", (0.05, 2.0))}

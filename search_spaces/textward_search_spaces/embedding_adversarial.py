@@ -1,0 +1,7 @@
+"""Adversarial training on the embeddings: the size of the step."""
+
+from textward.spec.ranges import Range
+
+
+def space(delta: int) -> dict[str, Range]:
+    return {"epsilon": Range("loguniform", (0.3, 10.0))}

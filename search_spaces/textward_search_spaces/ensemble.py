@@ -1,0 +1,7 @@
+"""A plain ensemble: the number of members."""
+
+from textward.spec.ranges import Range
+
+
+def space(delta: int) -> dict[str, Range]:
+    return {"members": Range("int", (3, 7))}

@@ -1,0 +1,7 @@
+"""The word recogniser: its vocabulary, and the noise that it learns from."""
+
+from textward.spec.ranges import Range
+
+
+def space(delta: int) -> dict[str, Range]:
+    return {"words": Range("choice", (5000, 10_000, 20_000)), "noise": Range("uniform", (0.1, 0.6))}
