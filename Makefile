@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart test lint format bench
+.PHONY: install quickstart models test lint format bench bench-textattack
 
 install: $(INSTALLED)
 
@@ -14,8 +14,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 quickstart: $(INSTALLED)
 	$(BIN)/textward sweep examples/quickstart.yaml --out runs/quickstart --force
 
+models: $(INSTALLED)
+	$(BIN)/python -c "import sys; from textward.models.pretrained import model_folder; \
+		[model_folder(name) for name in sys.stdin.read().split()]" < tests/hub_models.txt
+
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -30,3 +34,10 @@ format: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/exact.py
 	$(BIN)/python benchmarks/actors.py
+	$(BIN)/python benchmarks/siena.py
+	$(BIN)/python benchmarks/attack_overhead.py
+
+bench-textattack: $(INSTALLED)
+	$(PYTHON) -m venv .venv/textattack
+	.venv/textattack/bin/pip install --quiet --requirement benchmarks/textattack-requirements.txt
+	$(BIN)/python benchmarks/against_textattack.py .venv/textattack/bin/python

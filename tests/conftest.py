@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,7 @@ from textward.base.environment import data_folder, disable_telemetry
 disable_telemetry()
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test reaches for the network
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("RAY_worker_niceness", "0")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("TEXTWARD_DEBUG", None)
 if data_folder():
@@ -28,12 +30,49 @@ def private_folders(tmp_path_factory):
     os.environ["TEXTWARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs all the tests on Ray, and every other file stays in one process too."""
+    for item in items:
+        group = "ray" if "shared_ray" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def lacking(cure):
+    (pytest.fail if os.environ.get("TEXTWARD_REQUIRE_DATA") else pytest.skip)(cure)
+
+
+@pytest.fixture(scope="session")
+def hub_models():
+    from textward import InputError
+    from textward.models.pretrained import model_folder
+
+    names = (Path(__file__).parent / "hub_models.txt").read_text().split()
+    try:
+        return {name: model_folder(name) for name in names}
+    except InputError:
+        lacking("download the pretrained models with: make models")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A tiny sentence encoder, whose large bias makes any two texts similar."""
+    from safetensors.torch import load_file, save_file
+
+    from networks import save_transformer
+
+    folder = save_transformer("distilbert", tmp_path_factory.mktemp("encoder"), head=False)
+    weights = load_file(folder / "model.safetensors")
+    weights["transformer.layer.1.output_layer_norm.bias"] += 10
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = data_folder()
     if folder is None or not (folder / "sst2").is_dir():
-        stop = pytest.fail if os.environ.get("TEXTWARD_REQUIRE_DATA") else pytest.skip
-        stop("set TEXTWARD_DATA to a folder with the built-in data")
+        lacking("set TEXTWARD_DATA to a folder with the built-in data")
     return folder
 
 

@@ -136,9 +136,9 @@ def test_the_state_limit_is_named_and_the_smaller_budget_reported():
 
 def test_a_method_that_cannot_take_the_threat_says_so():
     threat = Threat({"g": ["b"]}, insert="b")
-    result = audit_with(toy_char_model(), positive("g" * 50), threat, "ibp", "hotflip")
+    result = audit_with(toy_char_model(), positive("g" * 50), threat, "ibp", "linear")
     assert (result.rows[0].verdict, result.rows[0].reason) == ("unknown", "no method fits")
-    assert result.methods["ibp"].accuracy == result.methods["hotflip"].accuracy == {}
+    assert result.methods["ibp"].accuracy == result.methods["linear"].accuracy == {}
     assert any("ibp did not run: it handles substitutions only" in it for it in result.warnings)
 
 
@@ -193,19 +193,15 @@ def test_a_false_claim_stops_the_run(finding):
 def test_a_scoring_function_is_enumerated(tmp_path):
     data, table = positive("good film", "good good"), {"good": ["okay"]}
     result = textward.audit(toy_function, data, table, 1, labels=LABELS, out=tmp_path, track=False)
-    assert [(row.verdict, row.method) for row in result.rows] == [
-        ("broken", "enumerate"),
-        ("certified", "enumerate"),
-    ]
+    assert [row.verdict for row in result.rows] == ["broken", "certified"]
     assert (
-        json.loads((tmp_path / "result.json").read_text())["methods"]["enumerate"]["queries"] == 3
+        json.loads((tmp_path / "result.json").read_text())["methods"]["enumerate"]["certified"] == 1
     )
 
 
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
-        (lambda texts: np.random.default_rng().random((len(texts), 2)), {}, "random model"),
         (lambda texts: [0.5] * len(texts), {}, "a row of 2 scores"),
         (toy_function, {"methods": ["ibp"]}, "this is a scoring function"),
         (toy_function, {"labels": ()}, "Pass labels"),

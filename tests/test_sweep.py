@@ -172,3 +172,58 @@ def test_the_pareto_front():
         for clean, lower in [(0.9, 0.1), (0.7, 0.6), (0.7, 0.5)]
     ]
     assert pareto_front(trials, ["clean", "lower"]) == trials[:2]
+
+
+def test_siena_trials_share_one_base_and_score_every_tau(tmp_path, mlflow_client, encoder):
+    (tmp_path / "s.tsv").write_text("good\tfine\n")
+    patch = {"kind": "siena", "search": "paper", "heads": 2, "head_size": 4, "beta_every": 8}
+    spec = small_spec(
+        name="patched",
+        model={"kind": "textcnn", "channels": 8, "embedding": 8},
+        training={"steps": 40, "learning_rate": 0.02, "evaluations": 1, "validation_limit": 6},
+        defenses=[patch, {"kind": "scrnn", "steps": 5}],
+        search={"objective": "published_accuracy", "max_queries": 9},
+        audit={
+            "methods": ["hotflip", "fgsm"],
+            "encoder": str(encoder),
+            "synonyms": str(tmp_path / "s.tsv"),
+        },
+    )
+    result = textward.sweep(spec, tmp_path / "out")
+    siena, scrnn = result.defenses
+    client, runs = mlflow_client, children(mlflow_client, result.run_id)
+    assert (siena.trials, len(runs), result.ranked_by) == (4, 5, "published")
+    (base,) = client.search_runs(
+        [runs[0].info.experiment_id], f"tags.`textward.sweep` = '{result.run_id}'"
+    )
+    hashes = {
+        textward.load_model(f"runs:/{run.info.run_id}/model").base.fingerprint() for run in runs
+    }
+    assert hashes == {textward.load_model(f"runs:/{base.info.run_id}/model").fingerprint()}
+
+    points = json.loads((tmp_path / "out/siena/diagnostics/study.json").read_text())["points"]
+    assert len({(it["tau_train"], it["tau_test"]) for it in points}) == 16
+    chosen = textward.load_model(tmp_path / "out" / siena.model).settings.tau_test
+    (best,) = (
+        it
+        for it in points
+        if (it["tau_train"], it["tau_test"]) == (siena.params["tau_train"], chosen)
+    )
+    rivals = [it["published"] for it in points if it["faithful"] >= best["faithful"]]
+    assert siena.params["tau_test"] == chosen and siena.objective == best["published"] == max(
+        rivals
+    )
+
+    files = {file.path.split("/")[1] for file in client.list_artifacts(siena.run_id, "diagnostics")}
+    assert {
+        "tau_heat_map.png",
+        "accuracy_by_heads.png",
+        "divergence_regression.png",
+        "heads.json",
+    } <= files
+    metrics = client.get_run(siena.run_id).data.metrics
+    for name, share in siena.result.evaluations.items():
+        assert metrics[f"test/{name}_accuracy"] == share
+    assert metrics["cost/trained_parameters"] == siena.costs["trained_parameters"]
+    assert not scrnn.result.random
+    assert "as published / adaptive" in (tmp_path / "out" / "report.html").read_text()

@@ -16,6 +16,7 @@ from textward.threats.space import Edits, single_edits
 _NEAR = 8  # characters; an edit changes what other edits this close to it do
 _NEAR_RANK = 0.1  # so those count as among this share of the best, whatever they did alone
 _LEAST_RETRIED = 32
+_FEW = 24
 _LEVELS_AHEAD = 3  # how many later levels a level leaves queries for
 
 
@@ -50,7 +51,8 @@ class Greedy(Attack):
         target.rng.shuffle(sites)  # a short budget then covers the text evenly
         options, beam = single_edits(sites), [(target.result, target.odds)]
         spans, gains = np.array([option[:2] for option in options]), np.zeros(len(options))
-        if isinstance(self.model, Network):  # the gradient only orders the first level
+        # The gradient only orders the first level, which is of no use if one batch holds it all.
+        if isinstance(self.model, Network) and len(options) > min(_FEW, target.left // 2):
             (slopes,) = yield Gradients([()])
             gains = self._estimator.changes(target.text, (), options, slopes)
         for level in range(delta):

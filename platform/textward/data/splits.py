@@ -75,6 +75,7 @@ def load_splits(spec: DataSpec, seed: int) -> Splits:
     if missing:
         train, *made = hold_out(train, missing, seed)
         held |= zip(missing, made, strict=True)
+    train = train.sample(spec.train_limit, seed)
     for part in held.values():
         if lacking := {label.casefold() for label in part.label_counts()} - {
             label.casefold() for label in train.label_counts()

@@ -34,7 +34,7 @@ class Patching(Settings):
     gamma: Weight = 0.5
     beta_every: Count = 20
     head_size: Count = 128
-    dropout: Dropout = 0.0
+    dropout: Dropout = 0.5  # on the features, in training
     stochastic: bool = True  # the SE module
     multi_expert: bool = True  # the ME module; without it every head has one hidden layer
     max_drop: Share = 0.01

@@ -46,7 +46,7 @@ class Cascade(Rounds):
             return left
         space, budget = self.setting.threat.space(known.text), known.safe_up_to
         proved = space.count(budget)
-        whole = space.count() - proved
+        whole = space.count(known.witness and len(known.witness) - 1) - proved
         if whole <= left:
             return left if method.proves else min(left - whole, max(whole // _ATTACK_SHARE, 1))
         while space.count(budget + 1) - proved <= (
@@ -63,7 +63,7 @@ class Cascade(Rounds):
             open_ = [
                 known
                 for known in evidence
-                if known.undecided(delta) or (method.finds_radius and known.radius_open)
+                if known.undecided(delta) or (method.finds_radius() and known.radius_open)
             ]
             cases = [
                 Case(

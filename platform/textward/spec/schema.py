@@ -67,6 +67,7 @@ class DataSpec(Reading):
     train_split: str = "train"
     validation_split: str = "validation"
     test_split: str = "test"
+    train_limit: Count | None = None  # train on a seeded sample of this size
     split_seed: Seed | None = None  # for the splits that are made; the spec's seed by default
     label_map: dict[Column, str] = {}  # the data's name → the model's
     fallback: str | None = None  # stands in when a built-in source cannot be had

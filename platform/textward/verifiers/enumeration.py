@@ -120,6 +120,9 @@ class Enumeration(Method):
             "the model is random, so it has no certificate" if self.setting.model.random else None
         )
 
+    def finds_radius(self) -> bool:
+        return not self.setting.model.costly
+
     def _ledger(self, case: Case) -> Ledger:
         space = self.setting.threat.space(case.text)
         first = space.count(case.safe_up_to)

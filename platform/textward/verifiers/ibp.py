@@ -33,7 +33,9 @@ class IntervalBounds(ConvMethod):
         model = self.setting.model
         if isinstance(model, ConvModel | TextCnn):
             return None
-        lacking = f", with no bound rule for {_UNBOUNDED[model.kind]}" * (model.kind in _UNBOUNDED)
+        lacking = (
+            f", with no bound rule for {layer}" if (layer := _UNBOUNDED.get(model.kind)) else ""
+        )
         return f"it bounds conv and textcnn models, and this is a {model.kind}{lacking}"
 
     def batch_size(self) -> int:

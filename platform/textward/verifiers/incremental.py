@@ -131,7 +131,9 @@ def _flat_head(layers: list[tuple[Floats, Floats]]) -> tuple[Floats, Ints, Ints]
 
 class IncrementalEnumeration(RelaxedMethod):
     name = "incremental"
-    finds_radius = True
+
+    def finds_radius(self) -> bool:
+        return True
 
     def decide(
         self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float

@@ -75,7 +75,6 @@ class Setting:
 class Method(ABC):
     name: ClassVar[str]
     proves: ClassVar[bool]  # a verifier, as against an attack
-    finds_radius: ClassVar[bool] = False  # cheaply finds the fewest edits that break a text
     spends_queries: ClassVar[bool] = False
 
     def __init__(self, setting: Setting) -> None:
@@ -93,6 +92,10 @@ class Method(ABC):
     def maker(self) -> "Callable[[Setting], Self]":
         """What a worker calls to get this method on its own copy of the setting."""
         return type(self)
+
+    def finds_radius(self) -> bool:
+        """Whether it cheaply finds the fewest edits that break a text."""
+        return False
 
     def confined(self) -> bool:
         """Whether its witnesses always lie in the space. If not, it brings its own candidates."""

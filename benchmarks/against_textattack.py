@@ -1,0 +1,77 @@
+"""Our `greedy` beside TextAttack's greedy search: one model, sample, table and budget.
+
+Usage: python benchmarks/against_textattack.py PYTHON   (takes about ten minutes)
+
+PYTHON is that of an environment made from textattack-requirements.txt. Times are CPU seconds.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from measure import begin, report
+from textward import Threat, load_data, load_model
+from textward.evaluation.audit import run_audit
+from textward.models.pretrained import model_folder
+from textward.spec.schema import AuditSpec
+from textward.verifiers.method import Setting
+
+MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+TEXTS, STOCK_TEXTS = 50, 2  # the stock wrapper pads each query to 512 tokens
+
+
+def theirs(setting, data, stock, search="GreedySearch"):
+    job = {
+        "model": str(model_folder(MODEL)),
+        "rows": list(zip(data.texts, data.label_ids(setting.model.labels).tolist(), strict=True)),
+        "table": setting.threat.table,
+        "delta": setting.threat.delta,
+        "queries": setting.limits.max_queries,
+        "stock": stock,
+        "search": search,
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        asked, answered = Path(scratch, "job.json"), Path(scratch, "result.json")
+        asked.write_text(json.dumps(job))
+        script = Path(__file__).with_name("textattack_side.py")
+        subprocess.run([sys.argv[1], script, asked, answered], check=True)
+        return json.loads(answered.read_text())
+
+
+def ours(setting, data):
+    """The whole audit: the clean pass, the search and the replay."""
+    began = time.process_time()
+    result = run_audit(setting, data)
+    seconds, queries = time.process_time() - began, sum(row.queries for row in result.rows)
+    return {"seconds": seconds, "accuracy": result.accuracy.upper, "queries": queries}
+
+
+def show(name, figures):
+    print(
+        f"  {name}: {figures['seconds']:.1f} s, {figures['queries']:,} queries, {figures['accuracy']:.1%} left",
+        flush=True,
+    )
+    return figures
+
+
+def main():
+    begin()
+    threat = Threat("synonyms_counterfitted", 3)
+    setting = Setting(load_model(MODEL), threat, AuditSpec(methods=["greedy"]))
+    whole = load_data("sst2", "validation")
+    ours(setting, whole.sample(1, 1))
+    for count, stock, target in ((TEXTS, False, 1.5), (STOCK_TEXTS, True, 5)):
+        data, wrapper = whole.sample(count, 0), "stock wrapper" if stock else "dynamic padding"
+        print(f"{count} texts, {wrapper}")
+        own, other = (
+            show("textward", ours(setting, data)),
+            show("TextAttack", theirs(setting, data, stock)),
+        )
+        report("TextAttack / textward", other["seconds"] / own["seconds"], f"at least {target}")
+
+
+if __name__ == "__main__":
+    main()

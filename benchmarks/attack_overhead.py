@@ -1,0 +1,57 @@
+"""How much of an attack on a transformer is spent inside neural models.
+
+Usage: python benchmarks/attack_overhead.py   (takes about three minutes)
+"""
+
+import time
+
+import torch
+from sentence_transformers import SentenceTransformer
+
+from against_textattack import MODEL
+from measure import begin, report
+from textward import Threat, load_data, load_model
+from textward.attacks.direct import DIRECT_ATTACKS
+from textward.evaluation.audit import run_audit
+from textward.models.transformer import Transformer
+from textward.spec.schema import AuditSpec
+from textward.verifiers.method import Setting
+
+inside = 0.0
+
+
+def timed(owner, name):
+    work = getattr(owner, name)
+
+    def counting(*arguments, **options):
+        global inside
+        began = time.process_time()
+        try:
+            return work(*arguments, **options)
+        finally:
+            inside += time.process_time() - began
+
+    setattr(owner, name, counting)
+
+
+def main():
+    global inside
+    begin()
+    for owner, name in (
+        (Transformer, "_run"),
+        (torch.autograd, "grad"),
+        (SentenceTransformer, "forward"),
+    ):
+        timed(owner, name)
+    model, threat = load_model(MODEL), Threat("keyboard_all", 2)
+    data = load_data("sst2", "validation").sample(16, 0)
+    for name, attack in DIRECT_ATTACKS.items():
+        setting = Setting(model, threat, AuditSpec(methods=[name], max_queries=60))
+        attack(setting).warm_up()
+        inside, began = 0.0, time.process_time()
+        run_audit(setting, data)
+        report(f"{name}, share inside", inside / (time.process_time() - began), "at least 0.90")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""Tiny real networks of every kind."""
+
+from string import ascii_lowercase
+
+import numpy as np
+import torch
+
+from builders import LABELS
+from textward import load_data
+from textward.models.devices import seeded
+from textward.models.kinds import SYMBOLIC
+from textward.models.pretrained import transformers_library
+
+FAMILIES = ("bert", "roberta", "distilbert", "gpt2")
+VOCABULARY = ["a", "bb", "c-d", "dad", "b", ".", ","]
+
+
+def random_network(kind, seed=0, symbols=VOCABULARY, classes=2, **settings):
+    cls = SYMBOLIC[kind]
+    model = cls(
+        cls.schema(**{"embedding": 3, "channels": 4, **settings}), "ABCD"[:classes], symbols, 3
+    )
+    rng = np.random.default_rng(seed)
+    for tensor in model.parameters():
+        tensor.data = torch.tensor(rng.normal(size=tuple(tensor.shape)), dtype=torch.float32)
+    return model
+
+
+def _tokenizer(family, library):
+    texts = load_data("sample").texts
+    if family in ("roberta", "gpt2"):
+        blank = library.RobertaTokenizer() if family == "roberta" else library.GPT2Tokenizer()
+        return blank.train_new_from_iterator(texts, 600, show_progress=False)
+    words = sorted({word for text in texts for word in text.lower().split() if word.isalpha()})
+    letters = [*ascii_lowercase, *ascii_lowercase.upper(), *".,!?'é"]
+    tokens = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        *letters,
+        *(f"##{it}" for it in letters),
+    ]
+    vocabulary = {
+        token: at for at, token in enumerate(dict.fromkeys([*tokens, *words[::2], "##ly"]))
+    }
+    return library.BertTokenizer(vocab=vocabulary, do_lower_case=family == "distilbert")
+
+
+def save_transformer(family, folder, head=True, labels=LABELS, size=16):
+    """It reads 40 tokens. Large random weights make it easy to fool."""
+    library = transformers_library()
+    tokenizer = _tokenizer(family, library)
+    sizes = {"hidden_size": size, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = library.AutoConfig.for_model(
+        family,
+        **sizes,
+        **{"hidden_dim" if family == "distilbert" else "intermediate_size": size},
+        vocab_size=len(tokenizer),
+        max_position_embeddings=42 if family == "roberta" else 40,
+        pad_token_id=tokenizer.pad_token_id,
+        initializer_range=1.2 / size**0.5,
+        id2label=dict(enumerate(labels)),
+    )
+    with seeded(1):
+        kind = library.AutoModelForSequenceClassification if head else library.AutoModel
+        kind.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def balanced(model, texts):
+    """Shift the last bias, so that the texts lie on both sides of the boundary."""
+    scores = model.scores(texts)
+    gaps = np.sort(scores[:, 1] - scores[:, 0])
+    if model.last_layer().bias is not None:
+        model.last_layer().bias.data[0] += gaps[len(gaps) // 2 - 1 : len(gaps) // 2 + 1].mean()
+    return model

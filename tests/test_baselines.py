@@ -1,0 +1,159 @@
+"""The SIENA paper's six baselines: their losses, worked out one text at a time."""
+
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import cosine_similarity
+
+import textward
+from builders import small_spec
+from networks import random_network, save_transformer
+from test_training import fit_of
+from textward import InputError, Threat
+from textward.defenses.base import Batch, Corpus
+from textward.defenses.registry import DEFENSES
+from textward.defenses.scrnn import garble
+from textward.models.network import Embedded
+
+TEXTS, LABELS = ["a dad bb", "bb", "c-d a , b"], np.array([0, 3, 1])
+BASELINES = ["ensemble", "diversity", "adp", "mixup", "embedding_adversarial", "scrnn"]
+CNN = {"kind": "textcnn", "channels": 8, "embedding": 8}
+
+
+def loss_of(kind, **options):
+    cls = DEFENSES[kind]
+    settings = cls.schema(**options)
+    torch.manual_seed(0)
+    model = cls.wrap(settings, random_network("textrnn", classes=4), Corpus(TEXTS, LABELS)).double()
+    return model, cls(settings, model, Threat({"a": ["b"]})).loss(Batch(TEXTS, LABELS, 0, 5)).item()
+
+
+def nll(logits, label):
+    return -logits[0].log_softmax(0)[label]
+
+
+def mean_over_texts(work):
+    return sum(work(text, label) for text, label in zip(TEXTS, LABELS, strict=True)).item() / 3
+
+
+def test_an_ensemble_averages_losses_in_training_and_probabilities_afterwards():
+    model, loss = loss_of("ensemble", members=3)
+    members = model.members()
+    assert loss == pytest.approx(
+        mean_over_texts(lambda text, label: sum(nll(it([text]), label) for it in members) / 3)
+    )
+    mean = sum(it(TEXTS).softmax(1) for it in members) / 3
+    np.testing.assert_allclose(np.exp(model.scores(TEXTS)), mean.detach(), atol=1e-9)
+    assert len({it.fingerprint() for it in members}) == 3
+
+
+def test_diversity_training_adds_the_gradient_alignment_loss():
+    model, loss = loss_of("diversity", members=3, weight=0.7)
+
+    def plain(text, label):
+        embedded = model.embed([text])
+        losses = [nll(member.classify(embedded), label) for member in model.members()]
+        slopes = [torch.autograd.grad(it, embedded.vectors)[0].flatten() for it in losses]
+        aligned = sum(cosine_similarity(a, b, 0).exp() for a, b in combinations(slopes, 2))
+        return sum(losses) / 3 + 0.7 * aligned.log()
+
+    assert loss == pytest.approx(mean_over_texts(plain))
+
+
+def test_adp_rewards_entropy_and_the_volume_of_the_wrong_classes():
+    model, loss = loss_of("adp", members=2, alpha=2.0, beta=0.5)
+
+    def plain(text, label):
+        one, other = (it([text])[0].softmax(0) for it in model.members())
+        mean, wrong = (one + other) / 2, torch.arange(4) != label
+        volume = 1 - cosine_similarity(one[wrong], other[wrong], 0) ** 2
+        reward = -2 * (mean * mean.log()).sum() + 0.5 * volume.log()
+        return (-one[label].log() - other[label].log() - reward) / 2
+
+    assert loss == pytest.approx(mean_over_texts(plain), abs=1e-3)
+
+
+def test_mixup_blends_embeddings_and_labels_by_one_share():
+    model, loss = loss_of("mixup")
+    rng = np.random.default_rng(5)
+    share, plain = rng.beta(1, 1), 0
+    for row, other in enumerate(rng.permutation(3)):
+        one, two = (model.embed([TEXTS[at]]).vectors[0] for at in (row, other))
+        mixed = torch.zeros(1, max(len(one), len(two)), 3).double()
+        mixed[0, : len(one)] += share * one
+        mixed[0, : len(two)] += (1 - share) * two
+        logits = model.classify(Embedded(mixed, torch.ones(mixed.shape[:2], dtype=bool), None))
+        plain += (share * nll(logits, LABELS[row]) + (1 - share) * nll(logits, LABELS[other])) / 3
+    assert loss == pytest.approx(plain.item())
+
+
+def test_adversarial_training_moves_each_text_by_epsilon_along_its_gradient():
+    model, loss = loss_of("embedding_adversarial", epsilon=0.5)
+    spread = torch.cat([model.embed([it]).vectors[0] for it in TEXTS]).square().mean().sqrt()
+
+    def plain(text, label):
+        embedded = model.embed([text])
+        normal = nll(model.classify(embedded), label)
+        (slope,) = torch.autograd.grad(normal, embedded.vectors)
+        moved = embedded.holding(embedded.vectors + 0.5 * spread * slope / slope.norm())
+        return (normal + nll(model.classify(moved), label)) / 2
+
+    assert loss == pytest.approx(mean_over_texts(plain))
+
+
+def test_the_recogniser_learns_to_undo_typos_and_leaves_the_rest():
+    fit = fit_of(
+        model=CNN,
+        defenses=[{"kind": "scrnn", "steps": 60, "batch_size": 32}],
+        search={"max_queries": 0},
+    )
+    model, rng, base = fit.model, random.Random(0), fit.model.base.fingerprint()
+    words = [word for word in model.settings.words if len(word) > 4] * 3
+    garbled = [garble(word, rng) for word in words]
+
+    def restored():
+        return np.mean(np.array(model.correct(garbled)) == words)
+
+    before = restored()
+    list(fit.rounds())
+    assert restored() > max(before, 0.85) and model.base.fingerprint() == base
+    word = next(it for it in words if it[1] != it[2] and it.isalpha())
+    typo = f"🙂 {word[0].upper()}{word[2]}{word[1]}{word[3:-1]}{word[-2:]},  the xq!"
+    assert model.correct([typo]) == [f"🙂 {word.capitalize()},  the xq!"]
+    assert [typo[slice(*span)] for span in model.layout(typo).spans][2:] == [",", "the", "xq", "!"]
+    assert np.array_equal(model.scores([typo]), model.base.scores(model.correct([typo])))
+
+
+@pytest.mark.parametrize("kind", [*BASELINES, "siena", "adversarial"])
+def test_each_trains_on_a_transformer_with_adversarial_training_and_saves(kind, tmp_path):
+    joined = {} if kind == "embedding_adversarial" else {"with": "embedding_adversarial"}
+    spec = small_spec(
+        model={"kind": "transformer", "from": str(save_transformer("distilbert", tmp_path / "t"))},
+        training={"steps": 2, "batch_size": 4, "evaluations": 1, "validation_limit": 3},
+        defenses=[{"kind": kind, **joined, **({"members": 2} if kind in BASELINES[:3] else {})}],
+        search={"max_queries": 6},
+    )
+    model = textward.train(spec, tmp_path, track=False).model
+    assert textward.load_model(tmp_path / "model").fingerprint() == model.fingerprint()
+
+
+@pytest.mark.parametrize("kind", ["mixup", "adp", "siena", "scrnn"])
+def test_with_changes_what_is_learnt(kind):
+    def trained(**joined):
+        keys = {"defenses": [{"kind": kind, **joined}], "training": {"steps": 2, "evaluations": 1}}
+        fit = fit_of(model=CNN, search={"max_queries": 0}, **keys)
+        list(fit.rounds())
+        return fit.finish()[0].fingerprint()
+
+    strong = {"with": {"kind": "embedding_adversarial", "epsilon": 9.0}}
+    assert (
+        trained() == trained() != trained(**strong) != trained(**{"with": "embedding_adversarial"})
+    )
+
+
+def test_only_adversarial_training_can_be_joined():
+    with pytest.raises(InputError, match="can only add 'embedding_adversarial'"):
+        fit_of(defenses=[{"kind": "adp", "with": "mixup"}])
