@@ -51,7 +51,7 @@ def ours(setting, data):
 
 def show(name, figures):
     print(
-        f"  {name}: {figures['seconds']:.1f} s, {figures['queries']:,} queries, {figures['accuracy']:.1%} left",
+        "  {}: {seconds:.1f} s, {queries:,} queries, {accuracy:.1%} left".format(name, **figures),
         flush=True,
     )
     return figures

@@ -49,7 +49,7 @@ def _tokenizer(family, library):
 
 
 def save_transformer(family, folder, head=True, labels=LABELS, size=16):
-    """It reads 40 tokens. Large random weights make it easy to fool."""
+    """It reads about 40 tokens. Large random weights make it easy to fool."""
     library = transformers_library()
     tokenizer = _tokenizer(family, library)
     sizes = {"hidden_size": size, "num_hidden_layers": 2, "num_attention_heads": 2}

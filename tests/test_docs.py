@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from textward.defenses.registry import DEFENSES
-from textward.models.conv import ConvSettings
+from textward.models.kinds import SCHEMAS
 from textward.spec import schema
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -25,15 +25,11 @@ def test_the_spec_page_names_every_key():
     (example,) = blocks("spec.md", "yaml")
     schema.validate(schema.Spec, yaml.safe_load(example))
     sections = [
-        *schema.Settings.__subclasses__(),
-        ConvSettings,
+        *(it for it in schema.Settings.__subclasses__() if it.__module__ == schema.__name__),
+        schema.DataSpec,
+        *SCHEMAS.values(),
         *(it.schema for it in DEFENSES.values()),
     ]
-    keys = {
-        key
-        for section in sections
-        if "api" not in section.__module__
-        for key in section.model_fields
-    }
+    keys = {key for section in sections for key in section.model_fields}
     page = (DOCS / "spec.md").read_text()
     assert {key for key in keys if f"`{key}`" not in page and f"## {key}" not in page} == set()

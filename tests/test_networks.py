@@ -100,7 +100,7 @@ def test_textcnn_audits_are_sound(texts, seed, lengths, data):
 
 
 def test_ibp_training_makes_a_textcnn_provable(tmp_path):
-    table = {"the": ["a", "this"], "a": ["the"], "and": ["but"], "is": ["was"]}
+    table = {word: ["dull", "wonderful"] for word in ("the", "a", "and", "is")}
 
     def proven(defense):
         spec = small_spec(

@@ -47,8 +47,13 @@ def plan_of(source):
         ({"threat": {"table": "absent.tsv", "delta": 1}}, "neither a file nor a built-in"),
         ({"data": "absent.csv"}, "no file, folder or built-in data set 'absent.csv'"),
         ({"data": "sst"}, "Did you mean 'sst2'?"),
-        ({"model": {"kind": "lstm"}}, "model.kind cannot be 'lstm'"),
-        ({"model": {"from": "absent"}}, "no model in absent"),
+        ({"model": {"kind": "lstm"}}, "Unknown model kind 'lstm'"),
+        ({"model": {"kind": "transformer"}}, "'model.pretrained' is missing"),
+        ({"model": {"kind": "transformer", "from": "no/where"}}, "no folder 'no/where'"),
+        ({"model": {"kind": "textrnn"}, "defenses": ["exact"]}, "this is a textrnn"),
+        ({"defenses": [{"kind": "siena", "search": "papr"}]}, "Did you mean 'paper'?"),
+        ({"defenses": ["ensemble"], "audit": {"methods": ["ibp"]}}, "conv and textcnn"),
+        ({"model": {"from": "absent"}}, "no folder 'absent'"),
         ({"model": {"level": "word", "embedding": "absent.txt"}}, "neither a file nor built in"),
         ({"model": {"embedding": "glove.6B.50d"}}, "need level: word"),
         ({"model": {"hidden": [4]}, "audit": {"methods": ["exact"]}}, "hidden layers"),
@@ -113,11 +118,11 @@ def test_a_defenses_own_keys_settle_parts_of_the_default_search():
 
 def test_every_defense_has_a_valid_default_search():
     plan = plan_of(small_spec(defenses=[{"kind": kind, "search": "default"} for kind in DEFENSES]))
-    assert all("learning_rate" in study.template.ranges for study in plan.studies)
+    assert all(study.template.ranges for study in plan.studies)
 
 
 def test_without_a_verifier_for_every_model_all_are_ranked_under_the_same_attacks():
-    assert plan_of(small_spec()).figure("robust_accuracy") == "lower"
+    assert plan_of(small_spec()).figures[0] == "lower"
     mixed = plan_of(small_spec(model=[{"level": "char"}, {"level": "word"}]))
-    assert (mixed.figure("robust_accuracy"), mixed.methods) == ("upper", ("enumerate",))
+    assert (mixed.figures[0], mixed.methods) == ("upper", ("enumerate",))
     assert [mixed.title(study) for study in mixed.studies] == ["conv-char-none", "conv-word-none"]

@@ -7,6 +7,6 @@ model: {from: runs/roberta/model}
 threat: {table: synonyms_counterfitted, delta: 100}
 training: {steps: 400, validation_limit: 200}
 defenses:
-  - {kind: siena, tau_train: 0.1, tau_test: 0.001, beta_every: 40}
+  - {kind: siena, tau_train: 0.1, tau_test: 0.001, beta_every: 40, dropout: 0.5}
 search: {objective: clean_accuracy, max_queries: 0}
 audit: {methods: [hotflip_free, hotflip_cosine, fgsm, textfooler, textbugger], limit: 100}

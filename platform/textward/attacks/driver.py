@@ -98,7 +98,7 @@ class Attack(BatchMethod):
                 self.view,
                 case,
                 setting.threat.space(case.text),
-                key_of(setting.seed, self.name, tuple(self.view), case.index),
+                key_of(setting.seed, self.name, tuple(self.view), case.row),
             )
             for case in cases
         ]

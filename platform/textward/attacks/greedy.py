@@ -50,7 +50,8 @@ class Greedy(Attack):
             return
         target.rng.shuffle(sites)  # a short budget then covers the text evenly
         options, beam = single_edits(sites), [(target.result, target.odds)]
-        spans, gains = np.array([option[:2] for option in options]), np.zeros(len(options))
+        spans = np.array([option[:2] for option in options])
+        gains: Floats = np.zeros(len(options))
         # The gradient only orders the first level, which is of no use if one batch holds it all.
         if isinstance(self.model, Network) and len(options) > min(_FEW, target.left // 2):
             (slopes,) = yield Gradients([()])

@@ -44,7 +44,7 @@ class Answer(NamedTuple):
         """From logits as [candidate, draw, class]."""
         winners = predictions(draws)
         wrong = ((winners != label) & (winners != NO_PREDICTION)).mean(1)
-        finite = np.isfinite(draws).all((1, 2))
+        finite = np.asarray(np.isfinite(draws).all((1, 2)))
         logits = np.where(finite[:, None, None], draws, 0).mean(1)
         odds = logits[:, label] - logsumexp(np.delete(logits, label, 1), 1)
         return cls(logits, np.where(finite, odds, np.inf), wrong >= _FIRMLY_WRONG)
@@ -108,7 +108,8 @@ class Target:
         self, candidates: Iterable[Edits], first: int = 8
     ) -> Generator[Request, Answer, list[tuple[Edits, float]]]:
         """Ask in growing batches until one flips, keep the best, and return each one's odds."""
-        waiting, size, tried = iter(candidates), first, []
+        waiting, size = iter(candidates), first
+        tried: list[tuple[Edits, float]] = []
         while not self.fooled and (batch := list(islice(waiting, size))):
             answer = yield Query(batch)
             best = int(np.lexsort((answer.odds, ~answer.flips))[0])

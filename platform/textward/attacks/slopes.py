@@ -118,7 +118,7 @@ class Estimator:
         current = apply_edits(text, made)
         bounds = [0, *(match.end() for match in _CHUNK.finditer(current))]
         changes = np.full(len(options), np.inf)
-        rewritten: list[tuple[int, list[int], str]] = []
+        rewritten: list[tuple[int, list[int], str, bool]] = []
         span = None
         for at, option in enumerate(options):
             if span != option[:2]:
@@ -134,15 +134,14 @@ class Estimator:
             if free:
                 changes[at] = 0
                 if places:  # else it lies past the cut
-                    rewritten.append((at, places, head + option.replacement + tail))
-        missing = list({fragment for *_, fragment in rewritten} - self._pieces.keys())
+                    cut = slopes.layout.spans[places[-1]][1] < high
+                    rewritten.append((at, places, head + option.replacement + tail, cut))
+        missing = list({fragment for _, _, fragment, _ in rewritten} - self._pieces.keys())
         self._pieces |= zip(missing, self._model.pieces(missing), strict=True)
-        ids = slopes.layout.ids
-        terms = [
-            term
-            for at, places, fragment in rewritten
-            for term in _terms(at, places, [ids[it] for it in places], self._pieces[fragment])
-        ]
+        ids, terms = slopes.layout.ids, []
+        for at, places, fragment, cut in rewritten:
+            new = self._pieces[fragment][: len(places) if cut else None]
+            terms += _terms(at, places, [ids[it] for it in places], new)
         if terms:
             owners, positions, tokens, weights = map(np.array, zip(*terms, strict=True))
             distinct, columns = np.unique(tokens, return_inverse=True)

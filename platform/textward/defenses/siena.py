@@ -34,7 +34,7 @@ class Patching(Settings):
     gamma: Weight = 0.5
     beta_every: Count = 20
     head_size: Count = 128
-    dropout: Dropout = 0.5  # on the features, in training
+    dropout: Dropout | None = None  # on the features; by default the base's own, if it names one
     stochastic: bool = True  # the SE module
     multi_expert: bool = True  # the ME module; without it every head has one hidden layer
     max_drop: Share = 0.01
@@ -62,7 +62,11 @@ class SienaPatching(Defense[Patching]):
         settings = SienaSettings(
             depths=[offered] * options.heads,
             tau_test=options.taus()[0],
-            **options.model_dump(include={"head_size", "stochastic", "dropout"}),
+            head_size=options.head_size,
+            stochastic=options.stochastic,
+            dropout=getattr(model.settings, "dropout", 0.0)
+            if options.dropout is None
+            else options.dropout,
         )
         patched = Siena(settings, model)
         patched.stored = corpus.features or patched.stored

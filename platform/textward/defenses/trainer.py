@@ -36,10 +36,9 @@ class Trainer:
         named, side = defense.model.named_parameters(), defense.side_weights()
         self.parameters = {name: tensor for name, tensor in named if tensor.requires_grad}
         self._main: list[Tensor] = [it for it in self.parameters.values() if it not in side]
-        groups = [{"params": [it], "lr": rate, "weight_decay": 0} for it, rate in side.items()]
-        self._optimizer = torch.optim.AdamW(
-            [{"params": self._main}, *groups], weight_decay=training.weight_decay, fused=True
-        )
+        groups: list[dict[str, Any]] = [{"params": self._main}]
+        groups += [{"params": [it], "lr": rate, "weight_decay": 0} for it, rate in side.items()]
+        self._optimizer = torch.optim.AdamW(groups, weight_decay=training.weight_decay, fused=True)
 
     @property
     def done(self) -> float:

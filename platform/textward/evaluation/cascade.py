@@ -35,7 +35,7 @@ class Cascade(Rounds):
             if obstacle := method.threat_obstacle():
                 self.results[method.name] = MethodResult(method.role(), "all", {}, skipped=obstacle)
                 continue
-            cases = [Case(it.text, it.label, allowed, index=it.index) for it in known]
+            cases = [Case(it.text, it.label, allowed, row=it.index) for it in known]
             self._run(method, known, cases, alone=True)
 
     def _allowance(self, method: Method, known: Evidence, enumerates: bool) -> int:
@@ -46,7 +46,7 @@ class Cascade(Rounds):
             return left
         space, budget = self.setting.threat.space(known.text), known.safe_up_to
         proved = space.count(budget)
-        whole = space.count(known.witness and len(known.witness) - 1) - proved
+        whole = space.count(len(known.witness) - 1 if known.witness else None) - proved
         if whole <= left:
             return left if method.proves else min(left - whole, max(whole // _ATTACK_SHARE, 1))
         while space.count(budget + 1) - proved <= (

@@ -52,7 +52,9 @@ class Fit:
         self.recipe = recipe = study.template.recipe(values)
         kind, training = defense_named(recipe.kind), recipe.training
         inner = base.model if base else self._first_model()
-        corpus = replace(self._corpus(study.splits.train, inner), features=base and base.features)
+        corpus = replace(
+            self._corpus(study.splits.train, inner), features=base.features if base else None
+        )
         with seeded(seed):
             self.model = kind.wrap(recipe.options, inner, corpus)
         # The conv model's training kernels run on the CPU alone.

@@ -67,7 +67,7 @@ class RandomRounds(Rounds):
         for name, view in views.items():
             rows = [row for row in self._open if (row, name) not in (settled or ())]
             texts, each = self.data.texts, allowed // len(views)
-            cases = [Case(texts[r], self.labels[r], each, index=self.data.indices[r]) for r in rows]
+            cases = [Case(texts[r], self.labels[r], each, row=self.data.indices[r]) for r in rows]
             findings = type(method)(self.setting, view).run(cases, self.executor, self.progress)
             for row, found in zip(rows, findings, strict=True):
                 spent += found.queries

@@ -20,7 +20,8 @@ class Score:
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"accuracy": Accuracy(**stored["accuracy"])})
+        others = {key: value for key, value in stored.items() if key != "accuracy"}
+        return cls(accuracy=Accuracy(**stored["accuracy"]), **others)
 
     def figures(self) -> dict[str, float]:
         published = {} if self.published is None else {"published": self.published}

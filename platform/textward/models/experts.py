@@ -45,7 +45,8 @@ class Heads(nn.Module):
             networks = [self.candidates[f"{j}-{depth}"] for j, depth in enumerate(self.chosen())]
             return torch.stack([network(features) for network in networks], 1)
         outputs = torch.stack([network(features) for network in self.candidates.values()], 1)
-        return (outputs.unflatten(1, self.beta.shape) * self.beta.softmax(1)[:, :, None]).sum(2)
+        by_head = outputs.view(len(features), *self.beta.shape, -1)
+        return (by_head * self.beta.softmax(1)[:, :, None]).sum(2)
 
 
 def combine(votes: Tensor, scales: Tensor, tau: float) -> Tensor:

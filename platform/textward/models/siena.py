@@ -63,7 +63,7 @@ class Siena(Patch, Committee):
         self.eval()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "stored": StoredFeatures([], self.stored.values[:0])}
+        return {**vars(self), "stored": StoredFeatures([], self.stored.values[:0])}
 
     def seed_noise(self, seed: int | None) -> None:
         """With a seed, the n-th score of a text is always the same, whatever else is scored."""

@@ -90,7 +90,7 @@ class Transformer(Network):
                     break
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_rough": []}
+        return {**vars(self), "_rough": []}
 
     def train(self, mode: bool = True) -> "Transformer":
         if mode:  # the weights are about to change

@@ -37,8 +37,8 @@ def write_anatomy(anatomy: Anatomy, folder: Path) -> None:
         for head, (axes, depth) in enumerate(zip(panels, depths, strict=True)):
             for label, name in enumerate(anatomy.classes):
                 colour = COLOURS[(label + 1) % len(COLOURS)]
-                points = logits[labels == label, head, :2].T
-                axes.scatter(*points, s=8, color=colour, alpha=0.6, label=f" {visible(name)[:20]}")
+                xs, ys = logits[labels == label, head, :2].T
+                axes.scatter(xs, ys, s=8, color=colour, alpha=0.6, label=f" {visible(name)[:20]}")
             axes.axline((0, 0), slope=1, color=COLOURS[0], linewidth=1)
             across, up = (f"logit of {visible(name)[:20]}" for name in anatomy.classes[:2])
             axes.set(title=f"head {head + 1}{depth}", xlabel=across, ylabel=up)

@@ -33,7 +33,7 @@ class Case(NamedTuple):
     label: int
     queries: int  # how many full forward passes are left for it
     safe_up_to: int = 0  # what earlier methods have proved
-    index: int = 0  # the row's position in its file, which keys its random numbers
+    row: int = 0  # its position in its file, which keys its random numbers
 
 
 @dataclass
