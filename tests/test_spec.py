@@ -124,5 +124,8 @@ def test_every_defense_has_a_valid_default_search():
 def test_without_a_verifier_for_every_model_all_are_ranked_under_the_same_attacks():
     assert plan_of(small_spec()).figures[0] == "lower"
     mixed = plan_of(small_spec(model=[{"level": "char"}, {"level": "word"}]))
-    assert (mixed.figures[0], mixed.methods) == ("upper", ("enumerate",))
+    assert (mixed.figures[0], mixed.methods) == (
+        "upper",
+        ("hotflip", "greedy", "beam", "enumerate"),
+    )
     assert [mixed.title(study) for study in mixed.studies] == ["conv-char-none", "conv-word-none"]

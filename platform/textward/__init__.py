@@ -8,6 +8,7 @@ from textward.base.version import __version__
 
 if TYPE_CHECKING:
     from textward.api.auditing import audit
+    from textward.api.checking import check
     from textward.api.models import load_model
     from textward.api.patching import patch
     from textward.api.training import sweep, train
@@ -24,6 +25,7 @@ __all__ = [
     "Threat",
     "__version__",
     "audit",
+    "check",
     "counter_fit",
     "load_data",
     "load_model",
@@ -37,6 +39,7 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Threat": "threats.threat",
     "audit": "api.auditing",
+    "check": "api.checking",
     "counter_fit": "api.vectors",
     "load_data": "data.loading",
     "load_model": "api.models",

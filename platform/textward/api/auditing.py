@@ -33,11 +33,11 @@ _PROBE_TEXTS = 32
 
 class _Options(Settings):
     workers: Count
-    seed: Seed
+    seed: Seed = 0
 
 
-def _executor(workers: int) -> AbstractContextManager[Executor]:
-    if workers == 1:
+def executor_for(workers: int) -> AbstractContextManager[Executor]:
+    if validate(_Options, {"workers": workers}).workers == 1:
         return nullcontext(Executor())
     from textward.cluster.actors import actor_pool  # Ray takes a second to import
 
@@ -127,7 +127,7 @@ def audit(
 
     tags = {"model": model.kind, "dataset": rows.name, "threat": threat.name}
     with (
-        _executor(workers) as executor,
+        executor_for(workers) as executor,
         open_run("audits", f"audit-{rows.name}", tags, track) as run,
     ):
         loading = time.perf_counter() - began

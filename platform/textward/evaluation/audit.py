@@ -10,6 +10,7 @@ import numba
 import numpy as np
 import torch
 
+from textward.attacks.replay import Replay
 from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
@@ -150,6 +151,9 @@ def run_audit(
     rounds = (RandomRounds if model.random else Cascade)(setting, data, labels, executor, progress)
     if isinstance(rounds, RandomRounds):
         rounds.adaptive = adaptive
+    rounds.meet_originals()
+    if setting.earlier:
+        rounds.run_named([Replay(setting)])
     if named:
         rounds.run_named(named)
     else:

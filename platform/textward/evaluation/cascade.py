@@ -25,12 +25,11 @@ def surviving(known: Sequence[Evidence | Finding], delta: int, proved: bool) -> 
 
 
 class Cascade(Rounds):
-    def _begin(self) -> list[Evidence]:
-        self.meet_originals(predictions(self.setting.model.scores(self.data.texts)).tolist())
-        return list(self.evidence.values())
+    def meet_originals(self) -> None:
+        self.record_originals(predictions(self.setting.model.scores(self.data.texts)).tolist())
 
     def run_named(self, methods: Sequence[Method]) -> None:
-        known, allowed = self._begin(), self.setting.limits.max_queries
+        known, allowed = list(self.evidence.values()), self.setting.limits.max_queries
         for method in methods:
             if obstacle := method.threat_obstacle():
                 self.results[method.name] = MethodResult(method.role(), "all", {}, skipped=obstacle)
@@ -57,7 +56,7 @@ class Cascade(Rounds):
         return kept if method.proves else left - kept
 
     def run_cascade(self, methods: Sequence[Method]) -> None:
-        delta, evidence = self.setting.threat.delta, self._begin()
+        delta, evidence = self.setting.threat.delta, list(self.evidence.values())
         enumerates = any(method.proves and method.spends_queries for method in methods)
         for method in methods:
             open_ = [

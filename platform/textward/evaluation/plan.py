@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from textward.base.progress import Progress
-from textward.data.loading import BUILTIN_DATA
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
-from textward.data.vectors import BUILTIN_VECTORS, load_vectors
+from textward.data.vectors import load_vectors
 from textward.defenses.entries import parse_template
 from textward.defenses.recipe import Template
+from textward.evaluation.locating import located, located_source
 from textward.evaluation.methods import (
     CASCADE,
     fitting_methods,
@@ -27,10 +27,8 @@ from textward.models.pretrained import model_folder, require_safetensors
 from textward.models.storage import read_model
 from textward.models.symbolic import SymbolicSettings
 from textward.models.transformer import TransformerSettings
-from textward.spec.loading import locate
 from textward.spec.ranges import Range
 from textward.spec.schema import DataSpec, Spec
-from textward.threats.tables import BUILTIN_TABLES
 from textward.threats.threat import Threat
 from textward.verifiers.method import Setting
 
@@ -93,7 +91,7 @@ class Plan:
 
 
 def _load(data: DataSpec, folder: Path, seed: int, notes: list[str]) -> tuple[DataSpec, Splits]:
-    source = data.source if data.source in BUILTIN_DATA else locate(data.source, folder)
+    source = located_source(data, folder)
     seed = seed if data.split_seed is None else data.split_seed
     found = data.model_copy(update={"source": source, "fallback": None, "split_seed": seed})
     try:
@@ -136,18 +134,6 @@ def _templates(
     ]
 
 
-def _located(spec: Spec, folder: Path) -> Spec:
-    """The spec with the paths of its threat and its audit made absolute."""
-    builtin = (*BUILTIN_TABLES, *BUILTIN_VECTORS)
-    paths = {"threat": ["table"], "audit": ["surrogate", "synonyms", "synonym_vectors", "encoder"]}
-    for name, keys in paths.items():
-        section = getattr(spec, name)
-        named = {key: it for key in keys if isinstance(it := getattr(section, key), str)}
-        found = {key: locate(it, folder) for key, it in named.items() if it not in builtin}
-        spec = spec.model_copy(update={name: section.model_copy(update=found)})
-    return spec
-
-
 def _with_bases(studies: list[Study]) -> tuple[list[Study], list[Study]]:
     """The studies, each patch pointing to its base, and those bases."""
     bases: dict[object, Study] = {}
@@ -168,7 +154,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     ]
     for template, _ in templates:  # the cheap checks come before any file is read
         list(template.extremes())
-    spec = _located(spec, folder)
+    spec = located(spec, folder)
     threat = Threat(**spec.threat.model_dump())
     notes: list[str] = []
     loaded = [_load(data, folder, spec.seed, notes) for data in spec.data]

@@ -7,7 +7,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from textward.attacks.driver import Attack
+from textward.attacks.replay import Replay
 from textward.attacks.search import View
+from textward.attacks.views import run_views
 from textward.evaluation.draws import Jury
 from textward.evaluation.evidence import Success, within_space
 from textward.evaluation.results import Accuracy, MethodResult
@@ -42,11 +44,11 @@ class RandomRounds(Rounds):
 
     adaptive = True
 
-    def _begin(self) -> None:
+    def meet_originals(self) -> None:
         self._jury = jury = Jury(self.setting, self.data, self.labels)
         rows = range(len(self.labels))
         jury.hear((row, ()) for row in rows)
-        self.meet_originals(
+        self.record_originals(
             [jury[r, ()].rival if jury[r, ()].wrong else self.labels[r] for r in rows]
         )
         self._tries: list[list[Try]] = [[] for _ in rows]
@@ -64,12 +66,19 @@ class RandomRounds(Rounds):
     def _run(self, method: Method, allowed: int, settled: set[tuple[int, str]] | None) -> None:
         assert isinstance(method, Attack), "no other method serves a random model"
         views, ready, spent = self._views(allowed), self.warm_up(method), 0
+        texts, each, skipped = self.data.texts, allowed // len(views), settled or set()
+        cases = {
+            r: Case(texts[r], self.labels[r], each, row=self.data.indices[r]) for r in self._open
+        }
+        wanted = {
+            view: [None if (row, name) in skipped else case for row, case in cases.items()]
+            for name, view in views.items()
+        }
+        findings = run_views(method, wanted, self.executor, self.progress)
         for name, view in views.items():
-            rows = [row for row in self._open if (row, name) not in (settled or ())]
-            texts, each = self.data.texts, allowed // len(views)
-            cases = [Case(texts[r], self.labels[r], each, row=self.data.indices[r]) for r in rows]
-            findings = type(method)(self.setting, view).run(cases, self.executor, self.progress)
-            for row, found in zip(rows, findings, strict=True):
+            for row, found in zip(cases, findings[view], strict=True):
+                if found is None:
+                    continue
                 spent += found.queries
                 if known := self.evidence.get(row):
                     known.queries += found.queries
@@ -83,12 +92,10 @@ class RandomRounds(Rounds):
         self._record(method, time.perf_counter() - ready, spent, alone=settled is None)
 
     def run_named(self, methods: Sequence[Method]) -> None:
-        self._begin()
         for method in methods:
             self._run(method, self.setting.limits.max_queries, None)
 
     def run_cascade(self, methods: Sequence[Method]) -> None:
-        self._begin()
         settled: set[tuple[int, str]] = set()
         for method in methods:
             self._run(method, self.setting.limits.max_queries // len(methods), settled)
@@ -174,12 +181,16 @@ class RandomRounds(Rounds):
         return self._both(_in_space)
 
     def shares(self, row: int) -> dict[str, float]:
-        return {"clean": self._jury[row, ()].share, "attacked": self._share(row, _in_space)}
+        return {
+            "clean": self._jury[row, ()].share,
+            "attacked": self._share(row, _in_space),
+            "searched": self._share(row, lambda it: _in_space(it) and it.attack != Replay.name),
+        }
 
     def warnings(self) -> list[str]:
         """The signs that noise hides the way to a witness, rather than removing it."""
         warnings = []
-        for name in self.results:
+        for name in filter(Replay.name.__ne__, self.results):
 
             def under(view: str, most: int = self.setting.threat.delta, name: str = name) -> float:
                 return self._accuracy(

@@ -1,10 +1,12 @@
 """What an audit found, and its stored form."""
 
-from dataclasses import asdict, dataclass, field
+import json
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from textward.base.files import write_json, write_json_lines
+from textward.base.errors import InputError
+from textward.base.files import read_versioned, write_json, write_json_lines
 
 FORMAT = 1
 
@@ -101,11 +103,11 @@ class AuditResult:
 
     def summary(self) -> dict[str, Any]:
         """The content of result.json."""
-        fields = {name: value for name, value in vars(self).items() if name != "rows"}
+        values = {name: value for name, value in vars(self).items() if name != "rows"}
         return {
             "format": FORMAT,
             "examples": self.examples,
-            **fields,
+            **values,
             "accuracy": asdict(self.accuracy),
             "by_delta": {delta: asdict(point) for delta, point in self.by_delta.items()},
             "methods": {name: asdict(method) for name, method in self.methods.items()},
@@ -117,3 +119,19 @@ def write_result(result: AuditResult, folder: Path) -> None:
     (folder / "result.json").unlink(missing_ok=True)
     write_json_lines(folder / "examples.jsonl", map(vars, result.rows))
     write_json(folder / "result.json", result.summary())
+
+
+def read_result(folder: Path) -> AuditResult:
+    stored = read_versioned(folder / "result.json", FORMAT)
+    try:
+        with (folder / "examples.jsonl").open(encoding="utf-8") as lines:
+            rows = [Example(**json.loads(line)) for line in lines]
+        if len(rows) != stored["examples"]:
+            raise ValueError(f"{len(rows)} of {stored['examples']} examples are there")
+        values = {it.name: stored[it.name] for it in fields(AuditResult) if it.name != "rows"}
+        values["accuracy"] = Accuracy(**stored["accuracy"])
+        values["by_delta"] = {at: Accuracy(**it) for at, it in stored["by_delta"].items()}
+        values["methods"] = {name: MethodResult(**it) for name, it in stored["methods"].items()}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The audit in {folder} is damaged ({error}). Restore it.") from None
+    return AuditResult(**values, rows=rows)

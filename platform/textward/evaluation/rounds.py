@@ -38,6 +38,10 @@ class Rounds(ABC):
         self.setup_seconds = 0.0
 
     @abstractmethod
+    def meet_originals(self) -> None:
+        """The clean pass."""
+
+    @abstractmethod
     def run_named(self, methods: Sequence[Method]) -> None:
         """Each gets every text, the whole query budget, and nothing that others have found."""
 
@@ -62,7 +66,7 @@ class Rounds(ABC):
     def warnings(self) -> list[str]:
         return []
 
-    def meet_originals(self, winners: list[int]) -> None:
+    def record_originals(self, winners: list[int]) -> None:
         self.winners = winners
         self.evidence = {
             row: Evidence(self.data.texts[row], label, self.data.indices[row])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,10 @@ class Classifier(ABC):
     def passes(self, draws: int) -> int:
         """How many full forward passes that many draws for one text take."""
         return 1
+
+    def remembering(self) -> AbstractContextManager[None]:
+        """Inside this block, a costly model may reuse what it has computed for a text."""
+        return nullcontext()
 
     def has_rough_pass(self) -> bool:
         return False

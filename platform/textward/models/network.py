@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -178,6 +179,9 @@ class Wrapper(Network):
 
     def reading(self) -> object:
         return [self.settings.model_dump(), self.base.reading()]
+
+    def remembering(self) -> AbstractContextManager[None]:
+        return self.base.remembering()
 
     def has_rough_pass(self) -> bool:
         return self.base.has_rough_pass()

@@ -1,8 +1,8 @@
 """Any Hugging Face sequence classifier."""
 
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -76,6 +76,7 @@ class Transformer(Network):
         if config.pad_token_id is None:  # a decoder finds its last token by the padding
             config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
         self._rough: list[Any] = []  # in a list, the copy is no submodule
+        self._remembered: dict[str, Floats] | None = None
         self._freeze(settings.frozen_layers)
         self.eval()
 
@@ -148,7 +149,23 @@ class Transformer(Network):
             parts.append(self._run(self.network, part))
         return torch.cat(parts)[np.argsort([row for rows in groups for row in rows]).tolist()]
 
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        self._remembered = {}
+        try:
+            yield
+        finally:
+            self._remembered = None
+
     def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        known = self._remembered
+        if known is None or not rough or not texts:
+            return self._compute_features(texts, rough)
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        known |= zip(new, self._compute_features(new, rough).astype(np.float32), strict=True)
+        return np.stack([known[text] for text in texts])
+
+    def _compute_features(self, texts: Sequence[str], rough: bool) -> Floats:
         if rough and not self._rough:
             self._rough.append(rough_copy(self.network, keep=self.last_layer()))
         network, ids = self._rough[0] if rough else self.network, self._ids(texts)

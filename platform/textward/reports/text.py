@@ -4,6 +4,7 @@ import regex
 
 # Controls, line separators, lone surrogates and the marks that reverse the writing direction.
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_MARKUP = regex.compile(r"[\\`*_\[\]<>|~$&@#]|:(?=\S)|(?<=www)\.")
 
 
 def visible(text: object) -> str:
@@ -17,3 +18,8 @@ def percent(share: float) -> str:
 
 def interval(ends: tuple[float, float]) -> str:
     return "–".join(map(percent, ends))
+
+
+def markdown(text: object) -> str:
+    """Text that stays text in a Markdown paragraph or table cell, and makes no link or mention."""
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", visible(text))

@@ -1,4 +1,4 @@
-"""Reading a spec from YAML."""
+"""Reading a spec or a suite from YAML."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import yaml
 from textward.base.errors import InputError
 from textward.base.files import write_lines
 from textward.base.text_files import read_text
-from textward.spec.schema import Spec, validate
+from textward.spec.schema import Schema, Spec, validate
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -55,9 +55,13 @@ _Loader.add_implicit_resolver(
 
 
 def load_spec(source: SpecSource) -> tuple[Spec, Path]:
-    """The spec, and the folder in which its relative paths are looked up first."""
+    return load_document(Spec, source)
+
+
+def load_document(schema: type[Schema], source: SpecSource) -> tuple[Schema, Path]:
+    """A spec or a suite, and the folder in which its relative paths are looked up first."""
     if isinstance(source, Mapping):
-        return validate(Spec, dict(source)), Path.cwd()
+        return validate(schema, dict(source)), Path.cwd()
     path = Path(source)
     text = read_text(path, MAX_SPEC_BYTES)
     try:
@@ -69,8 +73,9 @@ def load_spec(source: SpecSource) -> tuple[Spec, Path]:
         raise InputError(f"{path} is not valid YAML ({error}). Fix the file.") from None
     _check_extent(values, path)
     if not isinstance(values, dict):
-        raise InputError(f"{path} is no spec. It needs the keys data, model, threat and defenses.")
-    return validate(Spec, {"name": path.stem, **values}), path.absolute().parent
+        needed = ", ".join(key for key, it in schema.model_fields.items() if it.is_required())
+        raise InputError(f"{path} is no {schema.__name__.lower()}. It needs the keys {needed}.")
+    return validate(schema, {"name": path.stem, **values}), path.absolute().parent
 
 
 def locate(name: str, folder: Path) -> str:

@@ -44,7 +44,7 @@ def client_for(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient  # takes seconds, which --no-track should not pay
 
-    return MlflowClient(uri)
+    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
 
 
 @contextmanager
@@ -80,19 +80,37 @@ def open_experiment(uri: str, name: str) -> str:
 
 
 def is_model_uri(source: str) -> bool:
-    return source.startswith("runs:/")
+    return source.startswith(("runs:/", "models:/"))
+
+
+def _registered(client: "MlflowClient", model_uri: str) -> str:
+    """Where the files of `models:/NAME@ALIAS` or `models:/NAME/VERSION` are."""
+    named = model_uri.removeprefix("models:/")
+    if "@" in named:
+        name, _, alias = named.rpartition("@")
+        version = str(client.get_model_version_by_alias(name, alias).version)
+    else:
+        name, _, version = named.rpartition("/")
+    return str(client.get_model_version_download_uri(name, version))
 
 
 def download(model_uri: str, folder: Path) -> Path:
-    """Fetch `runs:/RUN_ID/PATH` into `folder`."""
-    run_id, _, path = model_uri.removeprefix("runs:").strip("/").partition("/")
-    with _first_contact(tracking_uri()) as client:
+    """Fetch the model that a `runs:/` or `models:/` URI names into `folder`."""
+    uri = tracking_uri()
+    with _first_contact(uri) as client:
+        from mlflow.artifacts import download_artifacts
         from mlflow.exceptions import MlflowException
 
         try:
+            source = (
+                _registered(client, model_uri) if model_uri.startswith("models:") else model_uri
+            )
+            if not source.startswith("runs:"):
+                return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=uri))
+            run_id, _, path = source.removeprefix("runs:").strip("/").partition("/")
             return Path(client.download_artifacts(run_id, path or "model", str(folder)))
         except (MlflowException, OSError):
             raise InputError(
-                f"There is no {model_uri} in {without_secrets(tracking_uri())}. "
-                "Check the run id and MLFLOW_TRACKING_URI."
+                f"There is no {model_uri} in {without_secrets(uri)}. "
+                "Check the run id, or the name and alias, and MLFLOW_TRACKING_URI."
             ) from None

@@ -1,8 +1,8 @@
 """What verifiers and attacks share: the case they get, and the finding they hand back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -56,6 +56,7 @@ class Setting:
     limits: AuditSpec
     seed: int = 0
     surrogate: Classifier | None = None
+    earlier: Mapping[int, Edits] = field(default_factory=dict)  # witnesses to replay, by row
 
     @property
     def conv(self) -> ConvModel:

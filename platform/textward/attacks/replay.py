@@ -1,0 +1,12 @@
+"""The `replay` attack: the witnesses of an earlier audit, tried again."""
+
+from textward.attacks.driver import Attack
+from textward.attacks.search import Search, Target
+
+
+class Replay(Attack):
+    name = "replay"
+
+    def search(self, target: Target) -> Search:
+        if edits := self.setting.earlier.get(target.case.row):
+            yield from target.explore([edits])

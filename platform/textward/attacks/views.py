@@ -1,0 +1,33 @@
+"""One attack from several views. They ask about many of the same texts, so a job runs them all."""
+
+from collections.abc import Mapping, Sequence
+
+from textward.attacks.driver import Attack
+from textward.attacks.search import View
+from textward.base.progress import Progress
+from textward.verifiers.executor import Executor
+from textward.verifiers.method import Case, Finding, Setting
+
+Wanted = Mapping[View, Sequence[Case | None]]  # None where a view passes over an example
+Found = dict[View, list[Finding | None]]
+
+
+def _examine(setting: Setting, job: tuple[type[Attack], Wanted]) -> Found:
+    attack, wanted = job
+    found: Found = {}
+    with setting.model.remembering():
+        for view, cases in wanted.items():
+            findings = iter(attack(setting, view).examine([case for case in cases if case]))
+            found[view] = [next(findings) if case else None for case in cases]
+    return found
+
+
+def run_views(attack: Attack, wanted: Wanted, executor: Executor, progress: Progress) -> Found:
+    size, total = attack.batch_size(), max(map(len, wanted.values()))
+    jobs = [
+        (type(attack), {view: cases[first : first + size] for view, cases in wanted.items()})
+        for first in range(0, total, size)
+    ]
+    with progress.bar(attack.name, len(jobs)) as advance:
+        parts = executor.map(_examine, jobs, lambda found: advance(1))
+    return {view: [finding for part in parts for finding in part[view]] for view in wanted}

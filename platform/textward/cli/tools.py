@@ -1,0 +1,123 @@
+"""The commands around the main work: predictions, vectors, the UI, and a look at data."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from textward.cli.options import (
+    Data,
+    Encoding,
+    Force,
+    Header,
+    LabelColumn,
+    Model,
+    OutFile,
+    Split,
+    TauTest,
+    TextColumn,
+    TrustCode,
+    Worksheet,
+)
+
+
+def predict(
+    model: Model,
+    data: Data,
+    out: OutFile,
+    split: Split = None,
+    text_column: TextColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
+    seed: Annotated[int | None, Option(help="Makes a patched model repeat.")] = None,
+    tau_test: TauTest = None,
+    trust_remote_code: TrustCode = False,
+    force: Force = False,
+) -> None:
+    """Write each row's prediction and logits as JSON Lines."""
+    from textward.api.models import load_model, write_predictions
+    from textward.cli.terminal import TerminalProgress, say, warn
+    from textward.data.loading import load_data
+
+    rows = load_data(
+        data,
+        split,
+        text_column=text_column,
+        encoding=encoding,
+        header=header,
+        sheet=sheet,
+        labelled=False,
+    )
+    loaded = load_model(model, seed=seed, tau_test=tau_test, trust_remote_code=trust_remote_code)
+    write_predictions(loaded, rows, out, force, TerminalProgress())
+    warn(rows.warnings())
+    say(f"Wrote {len(rows):,} predictions to {out}")
+
+
+def counter_fit(
+    vectors: Annotated[str, Argument(metavar="VECTORS", help="A built-in name or a GloVe file.")],
+    out: OutFile,
+    synonyms: Annotated[Path | None, Option(help="A table file.  [default: PPDB]")] = None,
+    antonyms: Annotated[Path | None, Option(help="A table file.  [default: PPDB, WordNet]")] = None,
+    force: Force = False,
+) -> None:
+    """Pull synonyms' vectors together and push antonyms' apart."""
+    from textward.api.vectors import counter_fit
+    from textward.cli.terminal import TerminalProgress, say
+
+    bars = TerminalProgress()
+    counter_fit(vectors, out, synonyms=synonyms, antonyms=antonyms, force=force, progress=bars)
+    say(f"Wrote {out}")
+
+
+def ui(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="The port to listen on.")] = 5000,
+) -> None:
+    """Serve the MLflow UI on the store in use."""
+    from textward.tracking.ui import check_can_serve, serve, server_url
+
+    if url := server_url():
+        typer.echo(f"The tracking server has its own UI: {url}")
+        return
+    check_can_serve(host, port)
+    typer.echo(f"MLflow starts at http://{host}:{port} (Ctrl-C stops it)")
+    serve(host, port)
+
+
+def inspect(
+    data: Annotated[str, Argument(metavar="DATA", help="As for --data.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    split: Split = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
+) -> None:
+    """Show what is read: rows, labels, columns, encoding, and the lines that were skipped."""
+    from textward.cli.terminal import say, show_table
+    from textward.data.loading import load_data
+
+    rows = load_data(
+        data,
+        split,
+        text_column=text_column,
+        label_column=label_column,
+        encoding=encoding,
+        header=header,
+        sheet=sheet,
+    )
+    facts = {**rows.describe(), "fingerprint": rows.fingerprint()}
+    if as_json:
+        typer.echo(json.dumps({"format": 1, **facts}, indent=2))
+        return
+    skipped = [[str(it["line"]), it["reason"]] for it in facts.pop("skipped")]
+    for name, value in facts.items():
+        say(f"{name}: {value}")
+    show_table(["skipped line", "reason"], skipped)
+    first = zip(rows.required_labels()[:5], rows.texts, strict=False)
+    show_table(["label", "text"], [[label, text[:200]] for label, text in first])

@@ -1,0 +1,30 @@
+"""The paths that a spec or a suite names, made absolute so that they mean the same everywhere."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from textward.data.loading import BUILTIN_DATA
+from textward.data.vectors import BUILTIN_VECTORS
+from textward.spec.loading import locate
+from textward.spec.schema import DataSpec, Spec
+from textward.spec.suite import Suite
+from textward.threats.tables import BUILTIN_TABLES
+
+Document = TypeVar("Document", Spec, Suite)
+
+_PATHS = {"threat": ["table"], "audit": ["surrogate", "synonyms", "synonym_vectors", "encoder"]}
+
+
+def located_source(data: DataSpec, folder: Path) -> str:
+    return data.source if data.source in BUILTIN_DATA else locate(data.source, folder)
+
+
+def located(document: Document, folder: Path) -> Document:
+    """With the paths of its threat and its audit made absolute."""
+    builtin = (*BUILTIN_TABLES, *BUILTIN_VECTORS)
+    for name, keys in _PATHS.items():
+        section = getattr(document, name)
+        named = {key: it for key in keys if isinstance(it := getattr(section, key), str)}
+        found = {key: locate(it, folder) for key, it in named.items() if it not in builtin}
+        document = document.model_copy(update={name: section.model_copy(update=found)})
+    return document

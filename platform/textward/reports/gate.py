@@ -1,0 +1,95 @@
+"""The regression gate's verdict, for people and for CI systems."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from textward.base.files import write_json, write_lines
+from textward.evaluation.gate import CheckResult
+from textward.reports.tables import FIGURE_NAMES, Table
+from textward.reports.text import markdown, percent, visible
+
+CHECK_FILES = ("check.json", "junit.xml", "check.md")
+
+_LISTED = 50
+
+
+def check_sentence(check: CheckResult) -> str:
+    failures = [
+        f"{FIGURE_NAMES[name].capitalize()} accuracy: {it.failure}."
+        for name, it in check.figures.items()
+        if it.failure
+    ]
+    model = "the baseline's" if check.same_model else "not the baseline's"
+    return " ".join(
+        [
+            f"The suite {check.suite} {'passed' if check.passed else 'FAILED'}.",
+            *check.flaws,
+            *failures,
+            f"The model ({check.audit.fingerprints['model']}) is {model}.",
+            f"Newly broken: {len(check.newly_broken)} of {check.audit.examples:,} texts.",
+        ]
+    )
+
+
+def figure_table(check: CheckResult) -> Table:
+    header = ["accuracy", "baseline %", "now %", "floor %", "largest drop", "paired p", "result"]
+    rows = [
+        [
+            FIGURE_NAMES[name],
+            *map(percent, (it.baseline, it.now, it.floor, it.max_drop)),
+            f"{it.p_value:.4f}",
+            "FAILED" if it.failure else "passed",
+        ]
+        for name, it in check.figures.items()
+    ]
+    return Table(header, rows)
+
+
+def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:
+    rows = [
+        [
+            str(row.index),
+            row.label,
+            row.text[:300],
+            (row.witness or "(misclassified as it is)")[:300],
+        ]
+        for row in check.newly_broken[:most]
+    ]
+    return Table(["row", "label", "newly broken text", "witness"], rows)
+
+
+def _markdown_table(table: Table) -> list[str]:
+    lines = [[*map(markdown, table.header)], ["---"] * len(table.header)]
+    lines += [[*map(markdown, row)] for row in table.rows]
+    return ["", *(f"| {' | '.join(cells)} |" for cells in lines)] if table.rows else []
+
+
+def _junit(check: CheckResult) -> str:
+    failures = {f"{FIGURE_NAMES[name]}_accuracy": it.failure for name, it in check.figures.items()}
+    failures["set_up"] = " ".join(check.flaws) or None
+    name, failed = visible(check.suite), sum(map(bool, failures.values()))
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", name=name, tests=str(len(failures)), failures=str(failed), errors="0"
+    )
+    listing = "\n".join(" | ".join(map(visible, row)) for row in newly_broken_table(check).rows)
+    for test, failure in failures.items():
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=test)
+        if failure:
+            ElementTree.SubElement(case, "failure", message=failure).text = listing
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def write_check(check: CheckResult, folder: Path) -> None:
+    lines = ["# Robustness check", "", markdown(check_sentence(check))]
+    lines += [*_markdown_table(figure_table(check)), *_markdown_table(newly_broken_table(check))]
+    lines += ["", f"The first {_LISTED} are listed; check.json has all."] * (
+        len(check.newly_broken) > _LISTED
+    )
+    lines += [
+        line for warning in check.audit.warnings for line in ("", f"Warning: {markdown(warning)}")
+    ]
+    write_lines(folder / "check.md", lines)
+    write_lines(folder / "junit.xml", ['<?xml version="1.0" encoding="utf-8"?>', _junit(check)])
+    write_json(folder / "check.json", check.summary())
