@@ -29,6 +29,11 @@ def grid(ranges: Mapping[str, Range]) -> Iterator[dict[str, Any]]:
         yield dict(zip(ranges, point, strict=True))
 
 
+def as_parameters(values: Mapping[str, Any], ranges: Mapping[str, Range]) -> dict[str, Any]:
+    """The reverse of `suggest_values`."""
+    return {k: json.dumps(it) if ranges[k].kind == "choice" else it for k, it in values.items()}
+
+
 def _suggest(trial: "Trial", name: str, span: Range) -> Any:
     if span.kind == "choice":
         return json.loads(str(trial.suggest_categorical(name, _points(span) or ())))

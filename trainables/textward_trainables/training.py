@@ -1,39 +1,69 @@
-"""The trainable of every defense that trains a model by gradient steps."""
+"""The trainable of every defense: verifiable training, SIENA's patch, and the baselines."""
 
 import json
+import os
 import tempfile
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray import tune
 
+from textward.base.files import pack, unpack
+from textward.cluster.vault import Vault
 from textward.evaluation.bases import Base
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import Plan
 from textward.tracking.records import log_anatomy, tracked_rounds
-from textward.tracking.runs import Run
+from textward.tracking.runs import Relay, Run
 
 
-def train_defense(config: dict[str, Any], plan: Plan, bases: Sequence[Base]) -> None:
-    """Report and checkpoint at each validation. `best` is null until the ramp is over.
-
-    `bases` come through Ray's object store, so all trials of a node read one copy of the features.
-    """
-    study, run = plan.studies[config["study"]], Run(**config["run"])
+def restored(plan: Plan, config: dict[str, Any], bases: Sequence[Base], vault: Vault) -> Fit:
+    """The trial at its last checkpoint, or at its start."""
+    study = plan.studies[config["study"]]
     base = None if study.base is None else bases[study.base]
     fit = Fit(plan, study, json.loads(config["values"]), config["seed"], base)
-    if checkpoint := tune.get_checkpoint():
-        with checkpoint.as_directory() as folder:
+    if files := vault.get(config["key"]):
+        with tempfile.TemporaryDirectory() as folder:
+            unpack(files, Path(folder))
             fit.restore(Path(folder))
-    for finished in tracked_rounds(fit, run):
-        report = {
-            "progress": finished.score.step / fit.last_step,
-            "best": json.dumps(fit.best and asdict(fit.best)),
-        }
-        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as scratch:
+    return fit
+
+
+def _reports(fit: Fit, run: Run, vault: Vault, key: str) -> Iterator[dict[str, Any]]:
+    def standing() -> dict[str, Any]:
+        return {"progress": fit.trainer.step / fit.last_step, "best": fit.best and asdict(fit.best)}
+
+    for _ in tracked_rounds(fit, run):
+        with tempfile.TemporaryDirectory() as folder:
             fit.save(Path(folder))
-            ended = finished.score.step == fit.last_step
-            report["divergence"] = json.dumps(log_anatomy(fit, run, Path(scratch)) if ended else {})
-            tune.report(report, checkpoint=tune.Checkpoint.from_directory(folder))
+            vault.put(key, pack(Path(folder).iterdir()))
+        if fit.trainer.step < fit.last_step:
+            yield standing()
+    with tempfile.TemporaryDirectory() as scratch:
+        yield standing() | {"divergence": log_anatomy(fit, run, Path(scratch))}
+
+
+def train_defense(
+    config: dict[str, Any],
+    plan: Plan,
+    bases: Sequence[Base],
+    vault: Vault,
+    parent: Run,
+    secrets: dict[str, str],
+) -> None:
+    """Checkpoint and report at each validation. `best` is null until the ramp is over.
+
+    `bases` come through Ray's object store, so all trials of a node read one copy of the features.
+    An error is reported, not raised: Tune then restarts only the trials whose worker was lost.
+    """
+    os.environ.update(secrets)  # MLflow reads its credentials there
+    run = replace(parent, id=config["run"], relay=Relay(vault.keep))
+    try:
+        run.log(tags={"node": ray.get_runtime_context().get_node_id()})
+        for report in _reports(restored(plan, config, bases, vault), run, vault, config["key"]):
+            tune.report({"report": json.dumps(report)})
+    except Exception as error:
+        tune.report({"report": json.dumps({"error": f"{type(error).__name__}: {error}"})})

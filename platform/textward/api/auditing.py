@@ -9,8 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from textward.api.models import load_model
+from textward.base.environment import in_job
 from textward.base.errors import InputError
-from textward.base.files import claim_output
+from textward.base.files import claim_output, fingerprint
+from textward.base.journal import JOURNAL, Journal, claim_unfinished
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.data.loading import load_data
@@ -37,7 +39,9 @@ class _Options(Settings):
 
 
 def executor_for(workers: int) -> AbstractContextManager[Executor]:
-    if validate(_Options, {"workers": workers}).workers == 1:
+    if (
+        validate(_Options, {"workers": workers}).workers == 1 and not in_job()
+    ):  # a head may have no CPU to spare
         return nullcontext(Executor())
     from textward.cluster.actors import actor_pool  # Ray takes a second to import
 
@@ -50,6 +54,12 @@ def _threat(threat: Threat | TableSource, delta: int | None) -> Threat:
     if delta is None:
         raise InputError("The threat has no budget. Pass delta=N, or a Threat.")
     return Threat(threat, delta)
+
+
+def _subject(setting: Setting, rows: Dataset, label_map: Mapping[str, str] | None) -> str:
+    hashed = (setting.model, setting.surrogate, setting.threat, rows)
+    hashes = [it.fingerprint() for it in hashed if it is not None]
+    return fingerprint(hashes, setting.limits.model_dump(), setting.seed, dict(label_map or {}))
 
 
 def audit(
@@ -78,6 +88,7 @@ def audit(
     trust_remote_code: bool = False,
     workers: int = 1,
     seed: int = 0,
+    resume: bool = False,
     track: bool = True,
     force: bool = False,
     progress: Progress = SILENT,
@@ -86,7 +97,8 @@ def audit(
 
     With no `methods` the cascade runs. `model` may be a function from a list of texts to rows of
     scores, with `labels` naming the columns. `seed` fixes the sample that `limit` takes, the
-    attacks, and a patched model's noise.
+    attacks, and a patched model's noise. With `resume`, what an interrupted audit in `out` has
+    finished is not done again.
     """
     began = time.perf_counter()
     validate(_Options, {"workers": workers, "seed": seed})
@@ -109,7 +121,10 @@ def audit(
     }
     limits = validate(AuditSpec, {"methods": methods, "limit": limit, **chosen})
     if out is not None:
-        claim_output(Path(out) / "result.json", force)
+        claim_output(Path(out) / "result.json", force or (resume and Path(out, JOURNAL).exists()))
+        claim_unfinished(Path(out), resume, force)
+    elif resume:
+        raise InputError("resume needs the folder of the interrupted audit. Pass out=.")
     threat = _threat(threat, delta)
     rows = (data if isinstance(data, Dataset) else load_data(data, split)).sample(limit, seed)
     if isinstance(model, str | os.PathLike):
@@ -125,11 +140,17 @@ def audit(
     rows.label_ids(model.labels, label_map)
     require_resources(limits.methods, limits)
 
+    journal = (
+        Journal()
+        if out is None
+        else Journal(Path(out, JOURNAL), _subject(setting, rows, label_map), resume)
+    )
     tags = {"model": model.kind, "dataset": rows.name, "threat": threat.name}
     with (
         executor_for(workers) as executor,
-        open_run("audits", f"audit-{rows.name}", tags, track) as run,
+        open_run("audits", f"audit-{rows.name}", tags, track, progress, journal) as run,
     ):
+        executor.journal = journal
         loading = time.perf_counter() - began
         result = run_audit(setting, rows, label_map=label_map, executor=executor, progress=progress)
         result = replace(result, setup_seconds=result.setup_seconds + loading)
@@ -139,4 +160,5 @@ def audit(
                 write_audit(result, folder)
                 run.log(params={"seed": seed, "split": rows.split})
                 log_audit(run, result, folder)
+    journal.discard()
     return result

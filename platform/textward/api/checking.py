@@ -93,7 +93,7 @@ def check(
     tags = {"suite": parsed.name, "model": model.kind, "dataset": rows.name, "threat": threat.name}
     with (
         executor_for(workers) as executor,
-        open_run("checks", f"check-{parsed.name}", tags, track) as run,
+        open_run("checks", f"check-{parsed.name}", tags, track, progress) as run,
         tempfile.TemporaryDirectory() as scratch,
     ):
         result = run_audit(

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from textward.api.models import keep_locally
 from textward.base.errors import InputError
-from textward.base.files import claim_output
+from textward.base.files import claim_output, fingerprint
+from textward.base.journal import JOURNAL, Journal, claim_unfinished
 from textward.base.progress import SILENT, Progress
 from textward.defenses.recipe import Start
 from textward.evaluation.bases import Base, share_base
@@ -54,7 +55,7 @@ def _base_for(plan: Plan, index: int, seed: int, run: Run, progress: Progress) -
     study = plan.bases[index]
     start = study.template.recipe({}).model
     if isinstance(start, Start):
-        return share_base(plan, index, start.load(), progress)
+        return share_base(plan, index, plan.starts[start], progress)
     fit = Fit(plan, study, {}, seed)
     with ending(run.start(study.template.name, study_tags(plan, study), child=False)) as own:
         _fit(fit, own, progress)
@@ -86,7 +87,9 @@ def train(
             f"'train' takes one data set, model and defense, but the spec has {extra}. "
             "Use 'textward sweep', or narrow the spec."
         )
-    with open_run(parsed.name, study.template.name, study_tags(plan, study), track) as run:
+    with open_run(
+        parsed.name, study.template.name, study_tags(plan, study), track, progress
+    ) as run:
         base = None if study.base is None else _base_for(plan, study.base, seed, run, progress)
         fit = Fit(plan, study, {}, seed, base)
         _fit(fit, run, progress)
@@ -94,24 +97,40 @@ def train(
         run.log_files([Path(out) / REPRODUCING_SPEC])
         log_anatomy(fit, run, Path(out))
         log_costs(fit, model, run)
-    return TrainResult(model, best.accuracy, best.step, best.constant, run.id, best.faithful)
+    return TrainResult(model, best.accuracy, best.step, best.constant, run.stored_id, best.faithful)
+
+
+def _subject(spec: Spec, plan: Plan) -> str:
+    """A hash of the spec as it was written, and of the data, table and models that it names."""
+    parts = [
+        part
+        for it in plan.studies
+        for part in (it.splits.train, it.splits.validation, it.splits.test)
+    ]
+    starts = [model.fingerprint() for model in plan.starts.values()]
+    data = [it.fingerprint() for it in {id(part): part for part in parts}.values()]
+    return fingerprint(spec.model_dump(mode="json"), data, plan.threat.fingerprint(), starts)
 
 
 def sweep(
     spec: SpecSource,
     out: str | os.PathLike[str],
     *,
+    resume: bool = False,
     track: bool = True,
     force: bool = False,
     progress: Progress = SILENT,
 ) -> SweepResult:
     """Search, train, audit and compare a spec's defenses, and write `out/summary.json`.
 
-    It uses the Ray that the program has joined, or else starts a local one.
+    It uses the Ray that the program has joined, or else starts a local one. With `resume` it goes
+    on from where an interrupted sweep of the same spec stopped.
     """
     parsed, folder = load_spec(spec)
-    claim_output(Path(out) / "summary.json", force)
+    claim_output(Path(out) / "summary.json", force or (resume and Path(out, JOURNAL).exists()))
+    claim_unfinished(Path(out), resume, force)
     plan = _plan(parsed, folder, progress)
+    journal = Journal(Path(out, JOURNAL), _subject(parsed, plan), resume)
 
     from textward.cluster.session import check_resources  # `train` runs without Ray
     from textward.tuning.sweep import run_sweep
@@ -119,9 +138,9 @@ def sweep(
     check_resources(parsed.resources.cpus, parsed.resources.gpus)
     datasets = ", ".join(dict.fromkeys(study.dataset for study in plan.studies))
     tags = {"dataset": datasets, "threat": plan.threat.name}
-    with open_run(parsed.name, f"sweep-{parsed.name}", tags, track) as parent:
+    with open_run(parsed.name, f"sweep-{parsed.name}", tags, track, progress, journal) as parent:
         parent.log(params={**dict(parsed.search), "seed": parsed.seed, "delta": plan.threat.delta})
         with tempfile.TemporaryDirectory() as scratch:
             write_spec(parsed.model_dump(exclude_none=True), Path(scratch, "spec.yaml"))
             parent.log_files([Path(scratch, "spec.yaml")])
-        return run_sweep(plan, Path(out), parent, progress)
+        return run_sweep(plan, Path(out), parent, journal, resume, progress)

@@ -12,13 +12,13 @@ Wanted = Mapping[View, Sequence[Case | None]]  # None where a view passes over a
 Found = dict[View, list[Finding | None]]
 
 
-def _examine(setting: Setting, job: tuple[type[Attack], Wanted]) -> Found:
+def _examine(setting: Setting, job: tuple[type[Attack], Wanted]) -> list[list[Finding | None]]:
     attack, wanted = job
-    found: Found = {}
+    found = []
     with setting.model.remembering():
         for view, cases in wanted.items():
             findings = iter(attack(setting, view).examine([case for case in cases if case]))
-            found[view] = [next(findings) if case else None for case in cases]
+            found.append([next(findings) if case else None for case in cases])
     return found
 
 
@@ -30,4 +30,6 @@ def run_views(attack: Attack, wanted: Wanted, executor: Executor, progress: Prog
     ]
     with progress.bar(attack.name, len(jobs)) as advance:
         parts = executor.map(_examine, jobs, lambda found: advance(1))
-    return {view: [finding for part in parts for finding in part[view]] for view in wanted}
+    return {
+        view: [finding for part in parts for finding in part[at]] for at, view in enumerate(wanted)
+    }

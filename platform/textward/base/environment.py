@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+IN_JOB = "TEXTWARD_IN_JOB"
+
 NO_TELEMETRY = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
@@ -20,6 +22,11 @@ def disable_telemetry() -> None:
     """Call before importing Ray, MLflow or a Hugging Face library: they read these on import."""
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
+
+
+def in_job() -> bool:
+    """Whether this process belongs to a job that `--address` sent to a cluster."""
+    return IN_JOB in os.environ
 
 
 def home_folder() -> Path:

@@ -12,6 +12,8 @@ from typing import Any
 
 from textward.base.errors import InputError
 
+Files = dict[str, bytes]  # by relative path
+
 
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
@@ -78,6 +80,22 @@ def claim_output(result: Path, force: bool) -> None:
     folder = next(parent for parent in result.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{folder} is not a folder that you can write to. Choose another --out.")
+
+
+def pack(paths: Iterable[Path]) -> Files:
+    """The contents of files and folders, to send to another machine."""
+    return {
+        file.relative_to(path.parent).as_posix(): file.read_bytes()
+        for path in paths
+        for file in ([path] if path.is_file() else sorted(path.rglob("*")))
+        if file.is_file()
+    }
+
+
+def unpack(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
 
 
 def fingerprint(*parts: object) -> str:

@@ -6,8 +6,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from textward.cli.jobs import sent_to_cluster
 from textward.cli.options import (
+    Address,
     Data,
+    Detach,
     Encoding,
     Force,
     Header,
@@ -16,6 +19,7 @@ from textward.cli.options import (
     Model,
     NoTrack,
     OutFolder,
+    Resume,
     Split,
     TauTest,
     TextColumn,
@@ -29,6 +33,7 @@ REGRESSION = 1
 
 
 def audit(
+    context: typer.Context,
     model: Model,
     data: Data,
     delta: Annotated[int, Option(help="The most edits for each text.")],
@@ -77,10 +82,15 @@ def audit(
     trust_remote_code: TrustCode = False,
     workers: Workers = 1,
     seed: Annotated[int, Option(help="Fixes the sample, the attacks and the noise.")] = 0,
+    resume: Resume = False,
+    address: Address = None,
+    detach: Detach = False,
     force: Force = False,
     no_track: NoTrack = False,
 ) -> None:
     """Give each text a verdict: misclassified, broken, certified or unknown."""
+    if sent_to_cluster(context, "audits"):
+        return
     from textward.api import auditing
     from textward.cli.terminal import TerminalProgress, say, show_table, warn
     from textward.data.loading import load_data
@@ -117,6 +127,7 @@ def audit(
         trust_remote_code=trust_remote_code,
         workers=workers,
         seed=seed,
+        resume=resume,
         track=not no_track,
         force=force,
         progress=TerminalProgress(),
@@ -130,6 +141,7 @@ def audit(
 
 
 def check(
+    context: typer.Context,
     model: Model,
     suite: Annotated[Path, Option(metavar="FILE", help="A YAML suite.")],
     baseline: Annotated[Path, Option(metavar="DIR", help="The audit to compare with.")],
@@ -142,10 +154,14 @@ def check(
     ] = None,
     trust_remote_code: TrustCode = False,
     workers: Workers = 1,
+    address: Address = None,
+    detach: Detach = False,
     force: Force = False,
     no_track: NoTrack = False,
 ) -> None:
     """Compare a model with a baseline, and exit with 1 if it has become weaker."""
+    if sent_to_cluster(context, "checks"):
+        return
     from textward.api import checking
     from textward.cli.terminal import TerminalProgress, say, show_table, warn
     from textward.reports import gate, tables

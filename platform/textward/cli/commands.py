@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from textward.base.version import __version__
-from textward.cli import auditing, tools, training
+from textward.cli import auditing, jobs, tools, training
 
 app = typer.Typer(
     add_completion=False,
@@ -17,6 +17,10 @@ app = typer.Typer(
 )
 data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at data.")
 app.add_typer(data_app, name="data")
+jobs_app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Look after a cluster's jobs."
+)
+app.add_typer(jobs_app, name="jobs")
 
 for command in (
     *(training.sweep, training.train, training.patch),
@@ -25,6 +29,9 @@ for command in (
 ):
     app.command()(command)
 data_app.command()(tools.inspect)
+jobs_app.command("list")(jobs.list_jobs)
+for action in (jobs.follow, jobs.fetch, jobs.stop):
+    jobs_app.command()(action)
 
 
 def _print_version(wanted: bool) -> None:

@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from textward.base.errors import InputError, TextwardError
 from textward.cli.commands import app
@@ -10,11 +12,10 @@ from textward.cli.commands import app
 BAD_INPUT, RUN_FAILED = 2, 3
 
 
-def main() -> None:
-    # A scheduler's SIGTERM unwinds as Ctrl-C does: runs are closed and Ray is shut down.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+@contextmanager
+def reporting_errors() -> Iterator[None]:
     try:
-        app(prog_name="textward")
+        yield
     except Exception as error:
         if os.environ.get("TEXTWARD_DEBUG"):
             raise
@@ -26,3 +27,10 @@ def main() -> None:
             say(f"Error: {type(error).__name__}: {error}", stderr=True)
             say("Set TEXTWARD_DEBUG=1 for the traceback.", stderr=True)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else RUN_FAILED)
+
+
+def main() -> None:
+    # A scheduler's SIGTERM unwinds as Ctrl-C does: runs are closed and Ray is shut down.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with reporting_errors():
+        app(prog_name="textward")

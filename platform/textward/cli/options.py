@@ -32,6 +32,11 @@ Force = Annotated[bool, Option("--force", help="Replace a finished result.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Record nothing in MLflow.")]
 
 
+Resume = Annotated[bool, Option("--resume", help="Go on from where an interrupted run stopped.")]
+Address = Annotated[
+    str | None, Option(metavar="URL", help="Run on the Ray cluster whose dashboard is here.")
+]
+Detach = Annotated[bool, Option("--detach", help="Return once the job is submitted.")]
 Workers = Annotated[int, Option(help="Above 1, share the work among Ray actors.")]
 
 

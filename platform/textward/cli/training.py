@@ -7,10 +7,14 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import typer
 from typer import Option
 
+from textward.cli.jobs import sent_to_cluster
 from textward.cli.options import (
+    Address,
     Data,
+    Detach,
     Encoding,
     Force,
     Header,
@@ -19,6 +23,7 @@ from textward.cli.options import (
     Model,
     NoTrack,
     OutFolder,
+    Resume,
     SpecFile,
     TextColumn,
     TrustCode,
@@ -34,14 +39,29 @@ def _program() -> str:
     return "textward" if on_path or not script.exists() else shlex.quote(os.path.relpath(script))
 
 
-def sweep(spec: SpecFile, out: OutFolder, force: Force = False, no_track: NoTrack = False) -> None:
+def sweep(
+    context: typer.Context,
+    spec: SpecFile,
+    out: OutFolder,
+    address: Address = None,
+    detach: Detach = False,
+    resume: Resume = False,
+    force: Force = False,
+    no_track: NoTrack = False,
+) -> None:
     """Search, train, audit and compare defenses."""
+    from textward.spec.loading import load_spec
+
+    if sent_to_cluster(context, load_spec(spec)[0].name):
+        return
     from textward.api import training
     from textward.cli.terminal import TerminalProgress, say, show_table, warn
     from textward.reports import tables
     from textward.tracking.ui import ui_command
 
-    result = training.sweep(spec, out, track=not no_track, force=force, progress=TerminalProgress())
+    result = training.sweep(
+        spec, out, resume=resume, track=not no_track, force=force, progress=TerminalProgress()
+    )
     for winners in result.by_dataset().values():
         say(tables.sweep_sentence(result, winners))
         show_table(*tables.leaderboard(result, winners))

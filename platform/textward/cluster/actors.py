@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import ray
 import torch
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ObjectLostError, RayActorError, RayError, RayTaskError
 
-from textward.base.errors import InputError, RunError, TextwardError
-from textward.cluster.session import node_sizes, ray_session
+from textward.base.errors import RunError, TextwardError
+from textward.cluster.session import check_workers, node_sizes, ray_session
 from textward.models.devices import best_device
+from textward.spec.schema import Resources
 from textward.verifiers.executor import Executor, Job
 from textward.verifiers.method import Setting
 
 _JOBS_IN_FLIGHT = 2  # for each actor, so that none waits for the driver
+_ATTEMPTS = 3  # a job that takes so many actors down is the cause of it
+_LOST = (RayActorError, ObjectLostError)
 
 
 class Worker:
@@ -23,6 +27,10 @@ class Worker:
         for model in filter(None, (setting.model, setting.surrogate)):
             model.place(best_device(bool(ray.get_gpu_ids())))
         self._setting = setting
+
+    def place(self) -> dict[str, Any]:
+        node = ray.get_runtime_context().get_node_id()
+        return {"node": node, "gpus": list(map(str, ray.get_gpu_ids()))}
 
     def call(self, function: Callable[[Setting, Job], object], job: Job) -> object:
         return function(self._setting, job)
@@ -41,55 +49,127 @@ def fetch(references: Any) -> Any:
         raise RunError(f"A worker was lost ({type(error).__name__}). Check its memory.") from error
 
 
+@dataclass
+class _Task:
+    function: Callable[[Any, Any], object]
+    job: object
+    tag: object
+    attempts: int = 0
+    actor: Any = None
+
+
 class RayExecutor(Executor):
-    def __init__(self, workers: int) -> None:
+    """One actor to a GPU, as long as there are GPUs. A lost actor is replaced, and its jobs redone.
+
+    A replacement gets work only once it runs, so the others go on if there is no room for it.
+    """
+
+    def __init__(self, workers: int, gpus: int | None = None) -> None:
         super().__init__()
         self.capacity = _JOBS_IN_FLIGHT * workers
-        gpus = int(sum(gpus for _, gpus in node_sizes()))
-        actor = ray.remote(Worker)
-        self._actors: list[Any] = [
-            actor.options(num_cpus=1, num_gpus=int(index < gpus)).remote()
-            for index in range(workers)
-        ]
-        self._running: dict[Any, tuple[int, object]] = {}
-        self._loads = [0] * workers
+        gpus = total_gpus() if gpus is None else gpus
+        self._gpus = {_new_actor(index < gpus): index < gpus for index in range(workers)}
+        self._starting: dict[Any, Any] = {}  # the reference of its `hold` → actor
+        self._running: dict[Any, _Task] = {}
+        self._backlog: list[_Task] = []
+        self._failed_starts = 0
+
+    def _ready(self) -> list[Any]:
+        return [actor for actor in self._gpus if actor not in self._starting.values()]
+
+    def _replace(self, actor: Any) -> None:
+        if actor in self._gpus:
+            ray.kill(actor)
+            has_gpu = self._gpus.pop(actor)
+            self._gpus[fresh := _new_actor(has_gpu)] = has_gpu
+            self._starting[fresh.hold.remote(self._shared)] = fresh
+
+    def _on_each(self, calls: dict[Any, Any]) -> list[Any]:
+        outcomes = []
+        for actor, reference in calls.items():
+            try:
+                outcomes.append(fetch(reference))
+            except RunError as error:
+                if not isinstance(error.__cause__, _LOST):
+                    raise
+                self._replace(actor)
+        return outcomes
+
+    def describe(self) -> list[dict[str, Any]]:
+        return self._on_each({actor: actor.place.remote() for actor in self._ready()})
 
     def share(self, shared: object) -> None:
-        stored = ray.put(shared)
-        fetch([actor.hold.remote(stored) for actor in self._actors])
+        self._shared, late = ray.put(shared), self._starting.values()
+        calls = {actor: actor.hold.remote(self._shared) for actor in self._gpus}
+        self._starting = {calls.pop(actor): actor for actor in late}
+        self._on_each(calls)
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
-        fetch([actor.call.remote(function, job) for actor in self._actors])
+        self._on_each({actor: actor.call.remote(function, job) for actor in self._ready()})
+
+    def _dispatch(self) -> None:
+        while self._backlog and (ready := self._ready()):
+            task, busy = self._backlog.pop(0), [it.actor for it in self._running.values()]
+            task.actor = min(ready, key=busy.count)
+            self._running[task.actor.call.remote(task.function, task.job)] = task
 
     def submit(self, function: Callable[[Any, Job], object], job: Job, tag: object) -> None:
-        idlest = self._loads.index(min(self._loads))
-        self._loads[idlest] += 1
-        self._running[self._actors[idlest].call.remote(function, job)] = (idlest, tag)
+        self._backlog.append(_Task(function, job, tag))
+        self._dispatch()
 
     def collect(self) -> tuple[Any, Any]:
-        (ready,), _ = ray.wait(list(self._running))
-        worker, tag = self._running.pop(ready)
-        self._loads[worker] -= 1
-        return tag, fetch(ready)
+        while True:
+            (done,), _ = ray.wait([*self._starting, *self._running])
+            task, started = self._running.pop(done, None), self._starting.pop(done, None)
+            try:
+                outcome = fetch(done)
+                if task:
+                    return task.tag, outcome
+            except RunError as error:
+                attempts = task.attempts if task else self._failed_starts // self.capacity
+                if attempts + 1 == _ATTEMPTS or not isinstance(error.__cause__, _LOST):
+                    raise
+                self._failed_starts += not task
+                self._replace(task.actor if task else started)
+                if task:
+                    task.attempts += 1
+                    self._backlog.append(task)
+            self._dispatch()
 
     def close(self) -> None:
-        for actor in self._actors:
+        for actor in self._gpus:
             ray.kill(actor)
+
+
+def _new_actor(has_gpu: bool) -> Any:
+    return ray.remote(Worker).options(num_cpus=1, num_gpus=int(has_gpu)).remote()
 
 
 def total_cpus() -> int:
     return int(sum(cpus for cpus, _ in node_sizes()))
 
 
-class ActorsOnDemand:
-    """One pool for several audits, since actors take seconds to start."""
+def total_gpus() -> int:
+    return int(sum(gpus for _, gpus in node_sizes()))
 
-    def __init__(self) -> None:
+
+class ActorsOnDemand:
+    """One pool for a sweep's test audits, since actors take seconds to start.
+
+    It starts when the trials have ended, so the two never wait for each other's resources.
+    """
+
+    def __init__(self, resources: Resources) -> None:
+        self._on_gpus = resources.gpus > 0
         self._pool: RayExecutor | None = None
 
-    def executor(self) -> Executor | None:
-        if self._pool is None and total_cpus() > 1:
-            self._pool = RayExecutor(total_cpus())
+    def executor(self) -> Executor:
+        if self._pool is None:
+            # Actors on CPUs would hold up those on GPUs.
+            workers = max(1, total_gpus() if self._on_gpus else total_cpus())
+            if workers == 1 and not self._on_gpus:
+                return Executor()
+            self._pool = RayExecutor(workers, workers if self._on_gpus else 0)
         return self._pool
 
     def close(self) -> None:
@@ -99,10 +179,7 @@ class ActorsOnDemand:
 
 @contextmanager
 def actor_pool(workers: int) -> Iterator[Executor]:
-    if workers > total_cpus():
-        raise InputError(
-            f"--workers {workers} needs as many CPUs, but there are {total_cpus()}. Lower it."
-        )
+    check_workers(workers)
     with ray_session():
         executor = RayExecutor(workers)
         try:

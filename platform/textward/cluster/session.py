@@ -11,6 +11,7 @@ from ray._private import ray_constants
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus
 
+from textward.base.environment import in_job
 from textward.base.errors import InputError
 from textward.cluster import LOOPBACK_SWITCH
 
@@ -46,6 +47,11 @@ def ray_session() -> Iterator[None]:
         ray.shutdown()
 
 
+def join_cluster() -> None:
+    """From inside a job, where Ray has set the address."""
+    ray.init(logging_level=logging.ERROR, log_to_driver=False)
+
+
 def node_sizes() -> list[tuple[float, float]]:
     """The CPUs and GPUs of each node; before Ray starts, those of this machine."""
     if not ray.is_initialized():
@@ -55,11 +61,19 @@ def node_sizes() -> list[tuple[float, float]]:
 
 
 def check_resources(cpus: float, gpus: float) -> None:
-    """Ray would wait for ever for a trial that fits no node."""
+    """Ray would wait for ever for a trial that fits no node. A cluster may yet grow one."""
     sizes = node_sizes()
-    if not any(cpus <= has_cpus and gpus <= has_gpus for has_cpus, has_gpus in sizes):
+    if not in_job() and not any(
+        cpus <= has_cpus and gpus <= has_gpus for has_cpus, has_gpus in sizes
+    ):
         most_cpus, most_gpus = max(sizes)
         raise InputError(
             f"resources: a trial asks for {cpus:g} CPUs and {gpus:g} GPUs, but the largest node "
             f"has {most_cpus:g} CPUs and {most_gpus:g} GPUs. Ask for less."
         )
+
+
+def check_workers(workers: int) -> None:
+    cpus = int(sum(cpus for cpus, _ in node_sizes()))
+    if workers > cpus and not in_job():
+        raise InputError(f"--workers {workers} needs as many CPUs, but there are {cpus}. Lower it.")

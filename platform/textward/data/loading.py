@@ -25,7 +25,7 @@ SAMPLE = "sample"
 BUILTIN_DATA = (*BUILTIN_LABELS, SAMPLE)
 
 _SAMPLE_FILE = Path(__file__).parent / "sample" / "reviews.tsv"
-_LABEL_LIST = "labels.txt"
+LABEL_LIST = "labels.txt"
 _SPLIT_ALIASES = {"val": "validation", "valid": "validation", "dev": "validation"}
 
 
@@ -86,7 +86,7 @@ def _existing(source: str | os.PathLike[str]) -> Path:
 
 
 def _names_beside(path: Path) -> tuple[str, ...]:
-    listing = path.with_name(_LABEL_LIST)
+    listing = path.with_name(LABEL_LIST)
     lines = split_lines(read_text(listing)) if listing.is_file() else []
     return tuple(line.strip() for line in lines if line.strip())
 
@@ -94,7 +94,7 @@ def _names_beside(path: Path) -> tuple[str, ...]:
 def _split_files(folder: Path) -> dict[str | None, Path]:
     files: dict[str | None, Path] = {}
     for path in sorted(folder.iterdir()):
-        if format_of(path) in FORMATS and path.name != _LABEL_LIST and path.name[0] not in ".~":
+        if format_of(path) in FORMATS and path.name != LABEL_LIST and path.name[0] not in ".~":
             stem = Path(path.name.lower().removesuffix(".gz")).stem
             stem = re.sub(r"-\d{5}-of-\d{5}.*", "", stem)  # as the datasets library names them
             split = _SPLIT_ALIASES.get(stem, stem)

@@ -1,7 +1,7 @@
 """Recipes: everything that one training run is told."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,6 +75,8 @@ class Template:
     pinned: frozenset[str]  # what the defense's own entry sets
     folder: Path
     base: "Template | None" = None  # what a patch is put on
+    # Each `from`, found and with its kind: a worker cannot look it up on the driver's disk.
+    starts: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def with_defaults(self, space: Mapping[str, Range]) -> Self:
         """Search these too, unless the defense's entry or another range settles them.
@@ -92,19 +94,25 @@ class Template:
         where = f"defenses.{self.name}"
         companion = validate(Perturbation, joined, where) if joined.pop("kind", None) else None
         training = {key: values.pop(key) for key in TrainingSpec.model_fields if key in values}
-        defaults = defense.training_defaults if defense.patches else _training_defaults(model)
+        kind = dict(self.starts.values())[model.source] if isinstance(model, Start) else model.kind
+        defaults = (
+            defense if defense.patches else SCHEMAS.get(kind, ModelSettings)
+        ).training_defaults
         options = validate(defense.schema, values, where)
         schedule = validate(TrainingSpec, defaults | training, "training")
         return Recipe(self.kind, options, model, schedule, companion)
 
     def _model(self, keys: dict[str, Any]) -> ModelSettings | Start:
         if "from" in keys:
-            source = locate(str(keys.pop("from")), self.folder)
+            name = str(keys.pop("from"))
             if keys.get("kind") == "transformer":
-                return parse_settings({"pretrained": source, **keys}, "model")
+                return parse_settings({"pretrained": locate(name, self.folder), **keys}, "model")
             if keys.keys() - {"trust_remote_code"}:
                 raise InputError("model: 'from' brings its own architecture. Drop the other keys.")
-            return validate(Start, {"source": source, **keys}, "model")
+            if name not in self.starts:
+                source = locate(name, self.folder)
+                self.starts[name] = (source, read_kind(source))
+            return validate(Start, {"source": self.starts[name][0], **keys}, "model")
         for key in ("embedding", "pretrained"):
             if isinstance(keys.get(key), str) and keys[key] not in BUILTIN_VECTORS:
                 keys[key] = locate(keys[key], self.folder)
@@ -117,8 +125,3 @@ class Template:
             yield self.recipe(corner)
             for key, span in self.ranges.items():
                 yield from (self.recipe(corner | {key: value}) for value in span.values)
-
-
-def _training_defaults(model: ModelSettings | Start) -> dict[str, Any]:
-    kind = read_kind(model.source) if isinstance(model, Start) else model.kind
-    return SCHEMAS[kind].training_defaults if kind in SCHEMAS else {}

@@ -122,6 +122,7 @@ def _summarise(rounds: Rounds) -> AuditResult:
         warnings=[*data.warnings(), *warnings_for(rows, rounds.results), *rounds.warnings()],
         methods=rounds.results,
         setup_seconds=rounds.setup_seconds,
+        workers=rounds.executor.describe(),
         data=data.describe(),
         threat=setting.threat.describe(),
         limits=setting.limits.model_dump() | {"seed": setting.seed},

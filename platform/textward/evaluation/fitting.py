@@ -1,5 +1,6 @@
 """Training one model, with validation along the way, and keeping its best checkpoint."""
 
+import copy
 import statistics
 import time
 from collections.abc import Iterator, Mapping
@@ -69,7 +70,7 @@ class Fit:
     def _first_model(self) -> Network:
         model, train = self.recipe.model, self.study.splits.train
         if isinstance(model, Start):
-            return model.load()
+            return copy.deepcopy(self.plan.starts[model])
         return build_model(model, train.label_names, train.texts, self.plan.threat, self.seed)
 
     def _corpus(self, data: Dataset, model: Network) -> Corpus:
@@ -79,24 +80,22 @@ class Fit:
         keep = self.recipe.training.keep
         return "clean" if keep == "clean_accuracy" else self.plan.figures[0]
 
-    def _score(self, variant: dict[str, Any]) -> Score:
+    def _score(self, variant: dict[str, Any], cascade: bool) -> Score:
+        """Without `cascade`, only the clean and the published figure mean anything."""
         plan, defense, whole = self.plan, self.trainer.defense, self.study.splits.validation
         defense.adopt(variant)
-        data = whole.sample(self.recipe.training.validation_limit, 0)
-        result = run_audit(plan.validation(self.model), data, among=plan.methods)
-        published = None
+        data, published = whole.sample(self.recipe.training.validation_limit, 0), None
         if "published" in plan.figures:
-            attacked = run_audit(
-                plan.validation(self.model, PUBLISHED_ATTACKS), data, adaptive=False
-            )
+            result = run_audit(plan.validation(self.model, PUBLISHED_ATTACKS), data, adaptive=False)
             budget = str(plan.threat.delta)
             published = statistics.fmean(
-                it.accuracy.get(budget, result.accuracy.clean) for it in attacked.methods.values()
+                it.accuracy.get(budget, result.accuracy.clean) for it in result.methods.values()
             )
+        if cascade:
+            result = run_audit(plan.validation(self.model), data, among=plan.methods)
         faithful = defense.is_faithful(self._corpus(whole, self.model))
-        return Score(
-            self.trainer.step, result.accuracy, result.constant, published, faithful, variant
-        )
+        step = self.trainer.step
+        return Score(step, result.accuracy, result.constant, published, faithful, variant)
 
     def _counts(self) -> bool:
         """Whether a validation at this step may be kept."""
@@ -104,12 +103,22 @@ class Fit:
         return trainer.done >= trainer.defense.ramp_end() or trainer.step >= self.last_step
 
     def _validate(self) -> Score:
-        defense = self.trainer.defense
-        scores = [self._score(it) for it in defense.variants()[: None if self._counts() else 1]]
+        defense, figures = self.trainer.defense, self.plan.figures
+        variants = defense.variants()[: None if self._counts() else 1]
+        each = len(variants) == 1 or figures != ["published"]  # else only the best needs it
+        scores = [self._score(variant, cascade=each) for variant in variants]
         best = max(scores, key=lambda score: score.rank(self._figure()))
         defense.adopt(best.variant)
+        if not each:
+            data = self.study.splits.validation.sample(self.recipe.training.validation_limit, 0)
+            result = run_audit(self.plan.validation(self.model), data, among=self.plan.methods)
+            best = replace(best, accuracy=result.accuracy)
         tried = [
-            it.variant | it.figures() | {"faithful": it.faithful} for it in scores if it.variant
+            it.variant
+            | {name: it.figure(name) for name in ("clean", *figures)}
+            | {"faithful": it.faithful}
+            for it in scores
+            if it.variant
         ]
         return replace(best, variants=tried)
 

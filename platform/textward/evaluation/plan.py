@@ -11,7 +11,7 @@ from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
 from textward.data.vectors import load_vectors
 from textward.defenses.entries import parse_template
-from textward.defenses.recipe import Template
+from textward.defenses.recipe import Start, Template
 from textward.evaluation.locating import located, located_source
 from textward.evaluation.methods import (
     CASCADE,
@@ -23,6 +23,7 @@ from textward.evaluation.methods import (
 from textward.evaluation.stand_ins import StandIns
 from textward.models.base import Classifier
 from textward.models.building import vectors_for
+from textward.models.network import Network
 from textward.models.pretrained import model_folder, require_safetensors
 from textward.models.storage import read_model
 from textward.models.symbolic import SymbolicSettings
@@ -63,6 +64,7 @@ class Plan:
     threat: Threat
     studies: list[Study]
     bases: list[Study]  # the models that patches share: each is trained or loaded once
+    starts: dict[Start, Network]  # loaded, so that they reach workers with the plan
     provable: bool  # every model has a verifier
     methods: tuple[str, ...]  # what the cascade may use
     validation_queries: int
@@ -186,7 +188,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
         queries = min(
             spec.audit.max_queries, spec.audit.max_queries if decided else _VALIDATION_QUERIES
         )
-    return Plan(spec, threat, studies, bases, provable, methods, queries, notes)
+    return Plan(spec, threat, studies, bases, stand_ins.loaded, provable, methods, queries, notes)
 
 
 def fetch_resources(plan: Plan, progress: Progress) -> None:

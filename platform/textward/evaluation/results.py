@@ -88,6 +88,7 @@ class AuditResult:
     warnings: list[str]
     methods: dict[str, MethodResult]
     setup_seconds: float
+    workers: list[dict[str, Any]]  # the node and the GPUs of each actor
     data: dict[str, Any]
     threat: dict[str, Any]
     limits: dict[str, Any]

@@ -33,12 +33,13 @@ class StandIns:
     def __init__(self, threat: Threat) -> None:
         self._threat = threat
         self._started: dict[Start, Network] = {}
+        self.loaded: dict[Start, Network] = {}
 
     def _unwrapped(self, model: Architecture, train: Dataset) -> Network:
         if not isinstance(model, Start):
             return _small(model, train.label_names)
         if model not in self._started:
-            loaded = model.load()
+            loaded = self.loaded[model] = model.load()
             if isinstance(loaded, Wrapper):
                 raise InputError(
                     f"{model.source} is a finished {loaded.kind}, and training cannot start from "

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from textward.base.environment import in_job
 from textward.base.errors import InputError
 from textward.base.files import write_lines
 from textward.base.text_files import read_text
@@ -79,7 +80,12 @@ def load_document(schema: type[Schema], source: SpecSource) -> tuple[Schema, Pat
 
 
 def locate(name: str, folder: Path) -> str:
-    """Make a path absolute, so that it means the same in a trial and in a written spec."""
+    """Make a path absolute, so that it means the same in a trial and in a written spec.
+
+    In a job it stays relative: each node has its own copy of the working directory.
+    """
+    if in_job():
+        return name
     for base in (folder, Path.cwd()):
         path = base / Path(name).expanduser()
         if path.exists():

@@ -1,36 +1,92 @@
-"""An MLflow run that any process can write to."""
+"""An MLflow run that any process can write to, and that outlasts an outage of the store."""
 
+import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
+from textward.base.environment import home_folder
+from textward.base.files import pack
+from textward.base.journal import Journal
+from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
-from textward.tracking.store import client_for, open_experiment, tracking_uri, without_secrets
+from textward.tracking.letters import Letter, is_outage, send
+from textward.tracking.outbox import PENDING, Forward, Outbox
+from textward.tracking.store import LINKS, open_experiment, tracking_uri, without_secrets
 
 FORMAT = 1  # of the names of tags, metrics and artifacts
+GIVEN_RUN = "TEXTWARD_RUN_ID"  # a job's run, which its submitter has made
+
+_WAIT_SECONDS = 60
 
 Point = tuple[str, float, int]  # metric, value, step
+
+_outbox = cache(Outbox)
+
+
+@dataclass
+class Relay:
+    """In a trial, what cannot be sent goes to the driver's outbox: a worker's disk may not last."""
+
+    forward: Forward
+    behind: bool = False  # once a letter waits, later ones follow it, to keep their order
 
 
 @dataclass(frozen=True)
 class Run:
     """With no `id`, tracking is off and every call does nothing."""
 
-    uri: str = ""
+    uri: str = field(default="", repr=False)
     experiment: str = ""
     id: str | None = None
+    relay: Relay | None = None
+
+    @property
+    def outbox(self) -> Outbox:
+        return _outbox(self.uri, home_folder())
+
+    def _post(self, letter: Letter, paths: Sequence[Path] = ()) -> str | None:
+        if self.id is None:
+            return None
+        letter |= {"run": self.id, "time": int(time.time() * 1000)}
+        relay, outbox = self.relay, self.outbox
+        if not (relay.behind or self.id.startswith(PENDING)) if relay else outbox.flush():
+            try:
+                return send(self.uri, letter, paths, outbox.real_id)
+            except Exception as error:  # each backend raises its own kinds
+                if not is_outage(error):
+                    raise
+                outbox.postpone()
+        if relay:
+            relay.behind = True
+        (relay.forward if relay else outbox.keep)(letter, pack(paths))
+        return None
 
     def start(self, name: str, tags: Mapping[str, object], child: bool = True) -> "Run":
         """A new run in the same experiment: a child of this one, or only linked to it."""
         if not self.uri:
             return self
-        link = {"mlflow.parentRunId" if child else "textward.sweep": self.id} if self.id else {}
+        link = {LINKS[0 if child else 1]: self.id} if self.id else {}
         every = {**tags, **link, "textward.format": FORMAT, "textward.version": __version__}
-        texts = {key: str(value) for key, value in every.items()}
-        run = client_for(self.uri).create_run(self.experiment, tags=texts, run_name=name[:250])
-        return Run(self.uri, self.experiment, run.info.run_id)
+        pending = replace(self, id=PENDING + uuid.uuid4().hex)
+        letter = {"experiment": self.experiment, "name": name[:250], "tags": _texts(every)}
+        return replace(self, id=pending._post(letter) or pending.id)
+
+    def reopen(self, run_id: str | None, status: str = "RUNNING") -> "Run":
+        """An earlier run of the same experiment."""
+        run = replace(self, id=run_id if self.uri else None)
+        run._post({"status": status})
+        return run
+
+    @property
+    def stored_id(self) -> str | None:
+        """None as long as the store has not heard of the run."""
+        run_id = self.id and self.outbox.real_id(self.id)
+        return None if not run_id or run_id.startswith(PENDING) else run_id
 
     def log(
         self,
@@ -38,32 +94,27 @@ class Run:
         params: Mapping[str, object] | None = None,
         tags: Mapping[str, object] | None = None,
     ) -> None:
-        if self.id is None:
-            return
-        client, now = client_for(self.uri), int(time.time() * 1000)
-        from mlflow.entities import Metric, Param, RunTag
-
-        client.log_batch(
-            self.id,
-            [Metric(name, float(value), now, step) for name, value, step in points],
-            [Param(key, str(value)) for key, value in (params or {}).items()],
-            [RunTag(key, str(value)) for key, value in (tags or {}).items()],
-        )
+        values = [(name, float(value), int(step)) for name, value, step in points]
+        self._post({"points": values, "params": _texts(params or {}), "tags": _texts(tags or {})})
 
     def log_files(self, paths: Iterable[Path], folder: str | None = None) -> None:
-        if self.id is not None:
-            for path in paths:
-                if path.is_dir():
-                    inner = f"{folder}/{path.name}" if folder else path.name
-                    client_for(self.uri).log_artifacts(self.id, str(path), inner)
-                else:
-                    client_for(self.uri).log_artifact(self.id, str(path), folder)
+        self._post({"folder": folder}, list(paths))
 
     def end(self, status: str = "FINISHED", error: str | None = None) -> None:
-        if self.id is not None:
-            if error:
-                self.log(tags={"error": without_secrets(error)[:5000]})
-            client_for(self.uri).set_terminated(self.id, status)
+        self._post({"status": status, "tags": _texts({"error": error[:5000]} if error else {})})
+
+    def catch_up(self, progress: Progress = SILENT) -> None:
+        """Give a store that is down some time to come back."""
+        seconds = float(os.environ.get("TEXTWARD_TRACKING_WAIT", _WAIT_SECONDS))
+        if self.id and not self.outbox.drain(seconds):
+            progress.note(
+                f"The tracking store does not answer. What it has missed waits in "
+                f"{self.outbox.folder}, and the next tracked command here will send it."
+            )
+
+
+def _texts(values: Mapping[str, object]) -> dict[str, str]:
+    return {key: without_secrets(str(value)) for key, value in values.items()}
 
 
 @contextmanager
@@ -77,8 +128,31 @@ def ending(run: Run) -> Iterator[Run]:
     run.end()
 
 
-def open_run(
-    experiment: str, name: str, tags: Mapping[str, object], track: bool
-) -> AbstractContextManager[Run]:
+def experiment_named(name: str) -> Run:
+    """No run yet, but the place to start one."""
     uri = tracking_uri()
-    return ending(Run(uri, open_experiment(uri, experiment)).start(name, tags) if track else Run())
+    return Run(uri, open_experiment(uri, name))
+
+
+@contextmanager
+def open_run(
+    experiment: str,
+    name: str,
+    tags: Mapping[str, object],
+    track: bool,
+    progress: Progress = SILENT,
+    journal: Journal | None = None,
+) -> Iterator[Run]:
+    """A run that ends as the block does. One that the journal knows is reopened."""
+    run, journal = Run(), journal or Journal()
+    if track:
+        home = experiment_named(experiment)
+        if earlier := os.environ.get(GIVEN_RUN) or journal.recall("run", str):
+            run = home.reopen(earlier)
+            run.log(tags={**tags, "mlflow.runName": name[:250]})
+        else:
+            run = home.start(name, tags)
+        journal.note("run", str, run.id)
+    with ending(run):
+        yield run
+    run.catch_up(progress)

@@ -2,11 +2,14 @@
 
 import os
 import re
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from filelock import FileLock
 
@@ -16,6 +19,9 @@ from textward.base.errors import InputError
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+LINKS = ("mlflow.parentRunId", "textward.sweep")  # tags whose value is a run's id
+
+_CONNECT_SECONDS = 4
 _SQLITE = "sqlite:///"
 # Marks an experiment as one of training runs, which the UI otherwise takes for a GenAI one.
 _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
@@ -33,12 +39,17 @@ def sqlite_file(uri: str) -> Path | None:
 
 
 def without_secrets(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
+    return re.sub(
+        r"(?i)([?&]\w*(?:password|secret|token)\w*=)[^&\s]*",
+        r"\1…",
+        re.sub(r"://[^/\s]*@", "://", text),
+    )
 
 
 @lru_cache
 def client_for(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits for minutes
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
@@ -47,9 +58,19 @@ def client_for(uri: str) -> "MlflowClient":
     return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
 
 
+def _knock(uri: str) -> None:
+    """A host that drops packets would keep MLflow waiting for minutes."""
+    url = urlsplit(uri)
+    port = url.port or {"http": 80, "https": 443}.get(url.scheme)
+    proxied = url.scheme in getproxies() and not proxy_bypass(url.hostname or "")
+    if url.hostname and port and not proxied:
+        socket.create_connection((url.hostname, port), _CONNECT_SECONDS).close()
+
+
 @contextmanager
 def _first_contact(uri: str) -> Iterator["MlflowClient"]:
     try:
+        _knock(uri)
         if file := sqlite_file(uri):
             file.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{file}.lock"):  # two processes that create the schema at once crash
@@ -77,6 +98,42 @@ def open_experiment(uri: str, name: str) -> str:
         if experiment.lifecycle_stage == "deleted":
             raise InputError(f"The experiment '{name}' is deleted in MLflow. Restore it or rename.")
         return str(experiment.experiment_id)
+
+
+def is_shared(uri: str) -> bool:
+    """Whether another machine could reach the store."""
+    return "://" in uri and not uri.startswith(("sqlite:", "file:"))
+
+
+def credentials() -> dict[str, str]:
+    """The variables with which MLflow's client proves who it is."""
+    names = (f"MLFLOW_TRACKING_{it}" for it in ("USERNAME", "PASSWORD", "TOKEN"))
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def reach_run(run_id: str) -> None:
+    """A job must find the run that its submitter made, or the two see different stores."""
+    try:
+        with _first_contact(tracking_uri()) as client:
+            client.get_run(run_id)
+    except InputError:
+        raise InputError(
+            f"The cluster does not find this job's run in {without_secrets(tracking_uri())}. "
+            "Use a tracking server that both sides reach; if the cluster knows it by another "
+            "address, set MLFLOW_TRACKING_URI there before Ray starts."
+        ) from None
+
+
+def end_abandoned(run_id: str, status: str) -> None:
+    """End a run and those of its trials, where they are still open."""
+    with _first_contact(tracking_uri()) as client:
+        runs = [client.get_run(run_id)]
+        for link in LINKS:
+            query = f"tags.`{link}` = '{runs[0].info.run_id}' and attributes.status = 'RUNNING'"
+            runs += client.search_runs([runs[0].info.experiment_id], query)
+        for run in runs:
+            if run.info.status in ("RUNNING", "SCHEDULED"):
+                client.set_terminated(run.info.run_id, status)
 
 
 def is_model_uri(source: str) -> bool:

@@ -7,6 +7,7 @@ from textward.base.files import fingerprint
 from textward.evaluation.gate import CheckResult
 from textward.reports.gate import CHECK_FILES
 from textward.reports.tables import FIGURE_NAMES
+from textward.tracking.letters import is_outage
 from textward.tracking.records import accuracy_points
 from textward.tracking.runs import Point, Run
 from textward.tracking.store import client_for
@@ -37,7 +38,12 @@ def log_check(run: Run, check: CheckResult, folder: Path) -> None:
         return
     hashes = check.audit.fingerprints
     series = fingerprint(check.suite, hashes["data"], hashes["threat"])
-    earlier = _earlier(run, series)
+    try:
+        earlier, tags = _earlier(run, series), {_SERIES: series}
+    except Exception as error:
+        if not is_outage(error):
+            raise
+        earlier, tags = [], {}  # the next check must not take this run for the whole trend
     step = max((step + 1 for *_, step in earlier), default=0)
     points = [point for point in earlier if point[2] > step - _KEPT]
     points += accuracy_points("trend", asdict(check.audit.accuracy), step)
@@ -49,5 +55,5 @@ def log_check(run: Run, check: CheckResult, folder: Path) -> None:
         ("check/passed", check.passed, 0),
         ("check/newly_broken", len(check.newly_broken), 0),
     ]
-    run.log(points, tags={_SERIES: series, "check": "passed" if check.passed else "failed"})
+    run.log(points, tags=tags | {"check": "passed" if check.passed else "failed"})
     run.log_files((folder / name for name in CHECK_FILES), "check")

@@ -2,33 +2,31 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from textward.base.errors import RunError
-from textward.base.progress import Progress
 from textward.cluster.tasks import on_workers
 from textward.defenses.recipe import Start
 from textward.evaluation.bases import Base, share_base
-from textward.evaluation.plan import Plan
-from textward.tracking.runs import Run
-from textward.tuning.runner import run_trials
-from textward.tuning.trials import Trial, restored
+from textward.tuning.runner import Campaign, run_trials
+from textward.tuning.trials import Trial
 
 
-def make_bases(plan: Plan, parent: Run, storage: Path, progress: Progress) -> list[Base]:
-    own = replace(plan, studies=plan.bases, bases=[])
+def make_bases(campaign: Campaign) -> list[Base]:
+    plan = campaign.plan
+    own = replace(campaign, plan=replace(plan, studies=plan.bases, bases=[]))
     starts = [study.template.recipe({}).model for study in plan.bases]
-    trials = {
-        index: Trial(index, own.title(study), plan.spec.seed, {}, linked=True)
+    planned = [
+        Trial(index, own.plan.title(study), plan.spec.seed, {}, phase="base")
         for index, study in enumerate(plan.bases)
         if not isinstance(starts[index], Start)
+    ]
+    trials = {
+        trial.study: trial for trial in (run_trials(own, "bases", planned) if planned else [])
     }
-    if trials:
-        run_trials("bases", own, list(trials.values()), parent, storage, progress)
     if failed := [trial for trial in trials.values() if not trial.succeeded]:
         raise RunError(f"The base model did not train: {failed[0].error}")
     models = [
-        start.load() if isinstance(start, Start) else restored(own, trials[index], []).finish()[0]
+        plan.starts[start] if isinstance(start, Start) else own.restored(trials[index]).finish()[0]
         for index, start in enumerate(starts)
     ]
     jobs = [partial(share_base, plan, index, model) for index, model in enumerate(models)]

@@ -3,87 +3,117 @@
 import json
 import logging
 import os
+import tempfile
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ray import tune
-from ray.exceptions import RayTaskError
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from textward.base.journal import Journal
 from textward.base.progress import Advance, Progress
+from textward.cluster.vault import Vault
 from textward.evaluation.bases import Base
+from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import Plan
 from textward.evaluation.scores import Score
 from textward.tracking.records import study_tags
 from textward.tracking.runs import Run
+from textward.tracking.store import credentials
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, lags_behind
-from textward_trainables.training import train_defense
+from textward_trainables.training import restored, train_defense
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even when told to be silent
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # a job's shipped files lie in its working directory
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow has the curves
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C must not pass for a finished sweep
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
 }
+_LOST_WORKERS = 10  # for one trial; spot instances come and go
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """What all phases of one sweep share."""
+
+    plan: Plan
+    parent: Run
+    vault: Vault
+    journal: Journal
+    progress: Progress
+    bases: Sequence[Base] = ()
+
+    def run_of(self, trial: Trial) -> Run:
+        return replace(self.parent, id=trial.run_id)
+
+    def restored(self, trial: Trial) -> Fit:
+        return restored(self.plan, trial.config(), self.bases, self.vault)
 
 
 class Dispatcher:
     """Hands out trials, and keeps their records and their MLflow runs up to date."""
 
     def __init__(
-        self,
-        plan: Plan,
-        trials: list[Trial],
-        studies: Studies | None,
-        parent: Run,
-        advance: Advance,
+        self, campaign: Campaign, trials: list[Trial], studies: Studies | None, advance: Advance
     ) -> None:
-        self._plan, self._studies, self._parent, self._advance = plan, studies, parent, advance
-        self._waiting = deque(trials)
+        self._campaign, self._trials, self._studies = campaign, trials, studies
+        self._advance = advance
+        self.waiting = deque(trial for trial in trials if not trial.ended)
         self.started: dict[str, Trial] = {}
+        advance(sum(1 if trial.ended else trial.progress for trial in trials))
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune pickles its searcher and scheduler, but nothing reads that back."""
         return {}
 
+    def _note(self, trial: Trial) -> None:
+        self._campaign.journal.note(trial.key, Trial, trial)
+
     def start(self, trial_id: str) -> dict[str, Any]:
-        trial = self.started[trial_id] = self._waiting.popleft()
-        if self._studies:
+        trial = self.started[trial_id] = self.waiting.popleft()
+        plan, parent = self._campaign.plan, self._campaign.parent
+        if self._studies and trial.values is None:
             self._studies.ask(trial)
-        tags = study_tags(self._plan, self._plan.studies[trial.study])
-        # Opened here, the run stays the same when Tune restarts the trial.
-        trial.run = self._parent.start(trial.name, tags, child=not trial.linked)
-        values, run = json.dumps(trial.values), asdict(trial.run)
-        return {"study": trial.study, "values": values, "seed": trial.seed, "run": run}
+        # Opened here, the run stays the same when the trial restarts or the sweep resumes.
+        if trial.run_id:
+            parent.reopen(trial.run_id)
+        else:
+            tags = study_tags(plan, plan.studies[trial.study])
+            trial.run_id = parent.start(trial.name, tags, child=bool(self._studies)).id
+        self._note(trial)
+        return trial.config()
 
     def continues(self, trial_id: str, report: dict[str, Any]) -> bool:
-        trial, search = self.started[trial_id], self._plan.spec.search
+        trial, plan = self.started[trial_id], self._campaign.plan
+        if "error" in report:
+            trial.error = " ".join(report["error"].split())[:500]
+            return False
         self._advance(report["progress"] - trial.progress)
-        trial.progress = report["progress"]
-        trial.divergence = json.loads(report["divergence"])
-        if best := json.loads(report["best"]):
-            trial.history[trial.progress] = Score.parse(best)
-        if trial.linked or not search.early_stopping or len(search.objective) > 1:
+        trial.progress, trial.divergence = report["progress"], report.get("divergence", {})
+        if report["best"]:
+            trial.history[trial.progress] = Score.parse(report["best"])
+        self._note(trial)
+        if not self._studies or not plan.spec.search.early_stopping or len(plan.figures) > 1:
             return True
-        return not lags_behind(trial, list(self.started.values()), self._plan.figures[0])
+        return not lags_behind(trial, self._trials, plan.figures[0])
 
-    def end(self, tuned: TuneTrial, failed: bool) -> None:
-        trial = self.started[tuned.trial_id]
-        if failed:
-            error = tuned.get_pickled_error() or tuned.get_error()
-            cause = error.cause if isinstance(error, RayTaskError) else error
-            trial.error = " ".join(f"{type(cause).__name__}: {cause}".split())[:500]
-        elif trial.progress < 1:
-            trial.run.log(tags={"stopped_early": True})
+    def end(self, trial_id: str, lost: bool) -> None:
+        trial = self.started[trial_id]
+        run = self._campaign.run_of(trial)
+        if lost:
+            trial.error = f"Its worker was lost {_LOST_WORKERS + 1} times. Check its memory."
+        elif trial.progress < 1 and not trial.error:
+            run.log(tags={"stopped_early": True})
         trial.ended = True
         self._advance(1 - trial.progress)
-        trial.run.end("FAILED" if failed else "FINISHED", trial.error)
+        run.end("FAILED" if trial.error else "FINISHED", trial.error)
+        self._note(trial)
         if self._studies:
             self._studies.tell(trial)
 
@@ -97,21 +127,34 @@ class _Searcher(Searcher):
         return self._dispatcher.start(trial_id)
 
     def on_trial_complete(self, *args: Any, **kwargs: Any) -> None:
-        """The callback hears of it, with the error."""
+        """The callback hears of it."""
 
     def save_to_dir(self, *args: Any, **kwargs: Any) -> None:
-        """The studies live in memory."""
+        """The journal has the studies' history."""
 
 
 class _Scheduler(FIFOScheduler):
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dispatcher = dispatcher
+        self._controller: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+    def on_trial_add(self, tune_controller: Any, trial: TuneTrial) -> None:
+        self._controller = tune_controller
+
+    def release(self) -> None:
+        """Tune frees its actors after an error, but not after Ctrl-C."""
+        if self._controller is not None:
+            self._controller.cleanup()
 
     def on_trial_result(
         self, tune_controller: Any, trial: TuneTrial, result: dict[str, Any]
     ) -> str:
-        return self.CONTINUE if self._dispatcher.continues(trial.trial_id, result) else self.STOP
+        continues = self._dispatcher.continues(trial.trial_id, json.loads(result["report"]))
+        return self.CONTINUE if continues else self.STOP
 
 
 class _Callback(tune.Callback):
@@ -119,54 +162,59 @@ class _Callback(tune.Callback):
         self._dispatcher = dispatcher
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
-        self._dispatcher.end(trial, failed=False)
+        self._dispatcher.end(trial.trial_id, lost=False)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: TuneTrial, **info: Any) -> None:
-        self._dispatcher.end(trial, failed=True)
+        self._dispatcher.end(trial.trial_id, lost=True)
 
 
-def run_trials(
-    phase: str,
-    plan: Plan,
-    trials: list[Trial],
-    parent: Run,
-    storage: Path,
-    progress: Progress,
-    bases: Sequence[Base] = (),
-    studies: Studies | None = None,
-) -> None:
-    """Fill in the trials' records. One that fails does not stop the others."""
+def _tune(campaign: Campaign, dispatcher: Dispatcher) -> None:
     for name, value in _TUNE_SETTINGS.items():
         os.environ.setdefault(name, value)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported once, by us
-    resources = {"cpu": plan.spec.resources.cpus, "gpu": plan.spec.resources.gpus}
-    with progress.bar(f"{len(trials)} {phase}", len(trials)) as advance:
-        dispatcher = Dispatcher(plan, trials, studies, parent, advance)
+    resources = campaign.plan.spec.resources
+    # As parameters they stay out of Tune's logs, where the store's password must not go.
+    shared = {key: getattr(campaign, key) for key in ("plan", "bases", "vault", "parent")}
+    trainable = tune.with_parameters(train_defense, **shared, secrets=credentials())
+    scheduler = _Scheduler(dispatcher)
+    with tempfile.TemporaryDirectory() as scratch:
         tuner = tune.Tuner(
-            tune.with_resources(
-                tune.with_parameters(train_defense, plan=plan, bases=bases), resources
-            ),
+            tune.with_resources(trainable, {"cpu": resources.cpus, "gpu": resources.gpus}),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(dispatcher),
-                scheduler=_Scheduler(dispatcher),
-                num_samples=len(trials),
+                scheduler=scheduler,
+                num_samples=len(dispatcher.waiting),
                 reuse_actors=True,
                 trial_dirname_creator=lambda tuned: tuned.trial_id,
             ),
             run_config=tune.RunConfig(
-                name=phase,
-                storage_path=str(storage),
+                storage_path=scratch,
                 verbose=0,
                 callbacks=[_Callback(dispatcher)],
-                checkpoint_config=tune.CheckpointConfig(num_to_keep=1),
-                failure_config=tune.FailureConfig(max_failures=1),
+                failure_config=tune.FailureConfig(max_failures=_LOST_WORKERS),
             ),
         )
         try:
-            results = tuner.fit()
+            tuner.fit()
+        except KeyboardInterrupt:
+            scheduler.release()
+            raise
+
+
+def run_trials(
+    campaign: Campaign, phase: str, planned: list[Trial], studies: Studies | None = None
+) -> list[Trial]:
+    """The trials' records, those of an earlier attempt included. A failure stops no other trial."""
+    trials: list[Trial] = [campaign.journal.recall(it.key, Trial) or it for it in planned]
+    if studies:
+        studies.catch_up(trials)
+    with campaign.progress.bar(f"{len(trials)} {phase}", len(trials)) as advance:
+        dispatcher = Dispatcher(campaign, trials, studies, advance)
+        try:
+            if dispatcher.waiting:
+                _tune(campaign, dispatcher)
         finally:
-            for trial in dispatcher.started.values():
+            for trial in trials:
                 if not trial.ended:
-                    trial.run.end("KILLED")
-    for result in (results[index] for index in range(len(results))):
-        dispatcher.started[Path(result.path).name].checkpoint = result.checkpoint
+                    campaign.run_of(trial).end("KILLED")
+    return trials

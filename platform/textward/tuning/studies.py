@@ -1,33 +1,24 @@
 """One Optuna study for each defense."""
 
+from collections.abc import Sequence
+from itertools import islice
+
 import optuna
 from optuna.trial import TrialState
 
-from textward.evaluation.plan import Plan, Study
+from textward.base.noise import key_of
+from textward.evaluation.plan import Plan
 from textward.tuning.trials import Trial
-from textward_search_spaces.sampling import count_points, grid, suggest_values
+from textward_search_spaces.sampling import as_parameters, count_points, grid, suggest_values
 
 
 class Studies:
     def __init__(self, plan: Plan) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._plan = plan
-        self._figures = plan.figures
-        self._asked: dict[Trial, optuna.Trial] = {}
-        self._studies = [self._create(study) for study in plan.studies]
-
-    def _create(self, study: Study) -> optuna.Study:
-        trials = self._plan.spec.search.trials
-        sampler = optuna.samplers.TPESampler(
-            seed=self._plan.spec.seed, n_startup_trials=max(3, trials // 3), constant_liar=True
-        )
-        search = optuna.create_study(directions=["maximize"] * len(self._figures), sampler=sampler)
-        if (
-            count_points(study.template.ranges) <= trials
-        ):  # a sampler would repeat some and miss others
-            for point in grid(study.template.ranges):
-                search.enqueue_trial(point)
-        return search
+        self._asked: dict[str, optuna.Trial] = {}
+        directions = ["maximize"] * len(plan.figures)
+        self._studies = [optuna.create_study(directions=directions) for _ in plan.studies]
 
     def trials(self) -> list[Trial]:
         """The studies take turns, so that each has results to learn from before its next trial."""
@@ -39,18 +30,36 @@ class Studies:
         return trials
 
     def ask(self, trial: Trial) -> None:
-        self._asked[trial] = self._studies[trial.study].ask()
-        ranges = self._plan.studies[trial.study].template.ranges
-        trial.values = suggest_values(self._asked[trial], ranges)
+        """Choose the trial's values, unless it has them from an earlier attempt."""
+        spec, study = self._plan.spec, self._studies[trial.study]
+        ranges, number = self._plan.studies[trial.study].template.ranges, len(study.trials)
+        # With a seed for each trial, a resumed search draws what an unbroken one would.
+        study.sampler = optuna.samplers.TPESampler(
+            seed=key_of(spec.seed, number) % 2**32,
+            n_startup_trials=max(3, spec.search.trials // 3),
+            constant_liar=True,
+        )
+        if trial.values is not None:
+            study.enqueue_trial(as_parameters(trial.values, ranges))
+        elif count_points(ranges) <= spec.search.trials:  # a sampler would miss some points
+            study.enqueue_trial(next(islice(grid(ranges), number, None)))
+        self._asked[trial.key] = study.ask()
+        trial.values = suggest_values(self._asked[trial.key], ranges)
 
     def tell(self, trial: Trial) -> None:
         """Optuna learns from a trial's best validation, not its last."""
-        study, asked = self._studies[trial.study], self._asked.pop(trial)
+        study, asked = self._studies[trial.study], self._asked.pop(trial.key)
         if not trial.succeeded:
             study.tell(asked, state=TrialState.FAIL)
             return
         best = trial.best  # a constant or degraded model must not draw the search towards itself
-        study.tell(
-            asked,
-            [0 if best.constant or not best.faithful else best.figure(f) for f in self._figures],
-        )
+        worthy = best.faithful and not best.constant
+        study.tell(asked, [best.figure(name) if worthy else 0 for name in self._plan.figures])
+
+    def catch_up(self, trials: Sequence[Trial]) -> None:
+        """Give Optuna the history of an earlier attempt."""
+        for trial in trials:
+            if trial.values is not None:
+                self.ask(trial)
+                if trial.ended:
+                    self.tell(trial)

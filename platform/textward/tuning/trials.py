@@ -1,18 +1,13 @@
 """The sweep's own record of a trial, and the rule for stopping one early."""
 
+import json
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from ray.tune import Checkpoint
-
-from textward.evaluation.bases import Base
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import Plan
+from textward.base.files import fingerprint
 from textward.evaluation.scores import Score
-from textward.tracking.runs import Run
 
 _PEERS_NEEDED = 3
 
@@ -23,14 +18,23 @@ class Trial:
     name: str
     seed: int
     values: dict[str, Any] | None = None  # None until the search has chosen them
-    linked: bool = False  # no part of the search: a base, or a winner with another seed
-    run: Run = field(default_factory=Run)
+    phase: str = "search"  # or "base", or "seed" for a winner with another seed
+    run_id: str | None = None
     progress: float = 0.0
     history: dict[float, Score] = field(default_factory=dict)  # progress → best, after the ramp
     divergence: dict[str, float] = field(default_factory=dict)  # of its heads' gradients
-    checkpoint: Checkpoint | None = None
     ended: bool = False
     error: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Names its checkpoint and its record."""
+        return fingerprint(self.phase, self.study, self.name)
+
+    def config(self) -> dict[str, Any]:
+        """What the trainable is told."""
+        own = {"key": self.key, "study": self.study, "seed": self.seed, "run": self.run_id}
+        return own | {"values": json.dumps(self.values or {})}
 
     @property
     def succeeded(self) -> bool:
@@ -39,16 +43,6 @@ class Trial:
     @property
     def best(self) -> Score:
         return self.history[max(self.history)]
-
-
-def restored(plan: Plan, trial: Trial, bases: Sequence[Base]) -> Fit:
-    study = plan.studies[trial.study]
-    base = None if study.base is None else bases[study.base]
-    fit = Fit(plan, study, trial.values or {}, trial.seed, base)
-    assert trial.checkpoint is not None, "every report carries a checkpoint"
-    with trial.checkpoint.as_directory() as checkpoint:
-        fit.restore(Path(checkpoint))
-    return fit
 
 
 def lags_behind(trial: Trial, others: Sequence[Trial], figure: str) -> bool:

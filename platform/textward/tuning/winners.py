@@ -7,12 +7,12 @@ from typing import Any
 
 import regex
 
-from textward.base.progress import Progress
+from textward.base.journal import JOURNAL, Journal, to_json
 from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
-from textward.evaluation.bases import Base
 from textward.evaluation.methods import fitting_methods
 from textward.evaluation.plan import Plan
+from textward.evaluation.results import read_result
 from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
 from textward.reports.diagnostics import write_study
 from textward.reports.pages import write_audit
@@ -20,7 +20,9 @@ from textward.reports.summary import Repeat, Winner
 from textward.reports.tables import FIGURE_NAMES
 from textward.tracking.records import DIAGNOSTICS, log_anatomy, log_audit, log_costs
 from textward.tracking.runs import Run
-from textward.tuning.trials import Trial, pareto_front, restored
+from textward.tuning.runner import Campaign
+from textward.tuning.trials import Trial, pareto_front
+from textward.verifiers.executor import Executor
 from textward.verifiers.method import Setting
 
 
@@ -54,10 +56,15 @@ def _worth_actors(setting: Setting) -> bool:
     return not quick or not set(setting.limits.methods) <= {"exact", "ibp", "hotflip"}
 
 
-def _pareto(plan: Plan, contest: Contest) -> list[dict[str, Any]]:
+def _pareto(campaign: Campaign, contest: Contest) -> list[dict[str, Any]]:
+    figures = campaign.plan.figures
     return [
-        {"params": it.values, "validation": it.best.figures(), "run_id": it.run.id}
-        for it in (pareto_front(contest.trials, plan.figures) if len(plan.figures) > 1 else [])
+        {
+            "params": it.values,
+            "validation": it.best.figures(),
+            "run_id": campaign.run_of(it).stored_id,
+        }
+        for it in (pareto_front(contest.trials, figures) if len(figures) > 1 else [])
     ]
 
 
@@ -76,40 +83,65 @@ def _variant_points(plan: Plan, contest: Contest) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Finals:
-    plan: Plan
-    bases: Sequence[Base]
+    campaign: Campaign
     out: Path
     actors: ActorsOnDemand
-    progress: Progress
+    resumes: bool
 
-    def _test(self, trial: Trial, folder: str) -> dict[str, Any]:
-        """Save the trial's model and audit it. Returns those fields of a `Winner`."""
-        plan, fit, home = self.plan, restored(self.plan, trial, self.bases), self.out / folder
+    def _audit(self, trial: Trial, home: Path) -> dict[str, Any]:
+        """Save the trial's model and audit it. Returns the `params` and `costs` of a `Winner`."""
+        plan, run, fit = (
+            self.campaign.plan,
+            self.campaign.run_of(trial),
+            self.campaign.restored(trial),
+        )
         model, _ = save_fit(fit, home)
         log_anatomy(fit, Run(), home)  # the trial has logged it
-        costs, setting = log_costs(fit, model, trial.run), plan.test(model)
+        costs, setting = log_costs(fit, model, run), plan.test(model)
         data = fit.study.splits.test.sample(plan.spec.audit.limit, plan.spec.seed)
-        executor = self.actors.executor() if _worth_actors(setting) else None
+        executor = self.actors.executor() if _worth_actors(setting) else Executor()
+        executor.journal = Journal(home / JOURNAL, model.fingerprint(), resume=self.resumes)
         result = run_audit(
-            setting, data, among=plan.methods, executor=executor, progress=self.progress
+            setting, data, among=plan.methods, executor=executor, progress=self.campaign.progress
         )
         write_audit(result, home / "audit")
-        log_audit(trial.run, result, home / "audit")
-        return {"params": fit.best_recipe().params(), "costs": asdict(costs), "result": result}
+        log_audit(run, result, home / "audit")
+        executor.journal.discard()
+        return {"params": fit.best_recipe().params(), "costs": asdict(costs)}
+
+    def _test(self, trial: Trial, folder: str) -> dict[str, Any]:
+        journal, key, shape = self.campaign.journal, ("tested", trial.key), dict[str, Any]
+        tested = journal.recall(key, shape)
+        if tested is None:
+            tested = to_json(shape, self._audit(trial, self.out / folder))
+            journal.note(key, shape, tested)
+        return {**tested, "result": read_result(self.out / folder / "audit")}
 
     def crown(self, contest: Contest, repeats: Sequence[Trial], best: bool) -> Winner:
-        plan, trial, home = self.plan, contest.winner, contest.folder
-        study, tested = plan.studies[trial.study], self._test(trial, home)
-        trial.run.log(tags={"winner": "overall" if best else "defense"})
+        plan, trial, home = self.campaign.plan, contest.winner, contest.folder
+        study, tested, run = (
+            plan.studies[trial.study],
+            self._test(trial, home),
+            self.campaign.run_of(trial),
+        )
+        run.log(tags={"winner": "overall" if best else "defense"})
         if points := _variant_points(plan, contest):
             figure, folder = plan.figures[0], self.out / home / DIAGNOSTICS
             write_study(points, figure, FIGURE_NAMES[figure], folder)
-            trial.run.log_files([folder])
+            run.log_files([folder])
         seeds = []
         for repeat in [trial, *repeats] if trial.seed in plan.spec.seeds else repeats:
             path = home if repeat is trial else f"{home}/seed-{repeat.seed}"
             test = (tested if repeat is trial else self._test(repeat, path))["result"].accuracy
-            seeds.append(Repeat(repeat.seed, f"{path}/model", f"{path}/audit", repeat.run.id, test))
+            seeds.append(
+                Repeat(
+                    repeat.seed,
+                    f"{path}/model",
+                    f"{path}/audit",
+                    self.campaign.run_of(repeat).stored_id,
+                    test,
+                )
+            )
         return Winner(
             kind=study.template.kind,
             name=study.template.name,
@@ -122,13 +154,13 @@ class Finals:
             model=f"{home}/model",
             audit=f"{home}/audit",
             spec=f"{home}/{REPRODUCING_SPEC}",
-            run_id=trial.run.id,
+            run_id=run.stored_id,
             trials=len(contest.trials),
             validation=trial.best.accuracy,
             objective=trial.best.figure(plan.figures[0]),
             faithful=trial.best.faithful,
             best=best,
-            pareto=_pareto(plan, contest),
+            pareto=_pareto(self.campaign, contest),
             seeds=seeds,
             **tested,
         )

@@ -133,18 +133,31 @@ class Enumeration(Method):
         waiting, pending = deque(ledgers), 0
         members = _COSTLY_JOB if self.setting.model.costly else _JOB
         with progress.bar(self.name, sum(ledger.remaining for ledger in ledgers)) as advance:
+
+            def record(ledger: Ledger, part: Range, outcome: Scan) -> None:
+                before = ledger.remaining
+                ledger.record(part, outcome)
+                advance(before - ledger.remaining)
+
             while True:
                 while pending < executor.capacity and (job := _next_job(waiting, members)):
-                    executor.submit(scan, [part for _, part in job], job)
-                    pending += 1
+                    # A text's ranges are the same in every run, though the jobs are not.
+                    known = [executor.journal.recall(part, Scan) for _, part in job]
+                    for pair, outcome in zip(job, known, strict=True):
+                        if outcome:
+                            record(*pair, outcome)
+                    if job := [
+                        pair for pair, outcome in zip(job, known, strict=True) if not outcome
+                    ]:
+                        executor.submit(scan, [part for _, part in job], job)
+                        pending += 1
                 if not pending:
                     break
                 job, scans = executor.collect()
                 pending -= 1
                 for (ledger, part), outcome in zip(job, scans, strict=True):
-                    before = ledger.remaining
-                    ledger.record(part, outcome)
-                    advance(before - ledger.remaining)
+                    record(ledger, part, outcome)
+                    executor.journal.note(part, Scan, outcome)
         return [ledger.finding(self.setting.threat.space(ledger.case.text)) for ledger in ledgers]
 
 

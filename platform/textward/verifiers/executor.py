@@ -2,7 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
+
+from textward.base.journal import Journal
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -13,10 +16,15 @@ class Executor:
 
     def __init__(self) -> None:
         self.capacity = 1  # how many jobs to keep submitted
+        self.journal = Journal()
         self._waiting: deque[tuple[Callable[[Any, Any], Any], Any, Any]] = deque()
 
     def share(self, shared: object) -> None:
         self._shared = shared
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Where each worker runs, if there are any."""
+        return []
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
         """Run a job on every worker."""
@@ -36,13 +44,25 @@ class Executor:
         jobs: Sequence[Job],
         finished: Callable[[Outcome], object],
     ) -> list[Outcome]:
-        outcomes: dict[int, Outcome] = {}
-        submitted = 0
-        while len(outcomes) < len(jobs):
-            while submitted < min(len(jobs), len(outcomes) + self.capacity):
-                self.submit(function, jobs[submitted], submitted)
-                submitted += 1
+        """The outcomes in order. Those that the journal has are not worked out again."""
+        shape = _outcome_type(function)
+        outcomes = [self.journal.recall((function.__module__, job), shape) for job in jobs]
+        waiting = deque(index for index, outcome in enumerate(outcomes) if outcome is None)
+        for outcome in outcomes:
+            if outcome is not None:
+                finished(outcome)
+        running = 0
+        while waiting or running:
+            while waiting and running < self.capacity:
+                self.submit(function, jobs[waiting[0]], waiting.popleft())
+                running += 1
             index, outcome = self.collect()
-            outcomes[index] = outcome
+            outcomes[index], running = outcome, running - 1
+            self.journal.note((function.__module__, jobs[index]), shape, outcome)
             finished(outcome)
-        return [outcomes[index] for index in range(len(jobs))]
+        return outcomes
+
+
+@cache
+def _outcome_type(function: Callable[..., object]) -> Any:
+    return get_type_hints(function)["return"]

@@ -1,0 +1,112 @@
+"""The files that a job needs, gathered in one folder, and their names rewritten."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from textward.base.errors import InputError
+from textward.base.files import write_json
+from textward.data.loading import BUILTIN_DATA, BUILTIN_LABELS, LABEL_LIST
+from textward.data.resources import find_local
+from textward.data.sources import SOURCES
+from textward.data.vectors import BUILTIN_VECTORS
+from textward.spec.loading import load_document, locate
+from textward.spec.schema import AuditSpec, Schema
+from textward.threats.tables import BUILTIN_TABLES
+
+BUILTIN = "builtin"  # the job's TEXTWARD_DATA
+
+_MOST_BYTES = 500 << 20  # Ray refuses a larger working directory
+_PATH_KEYS = {
+    *("source", "fallback", "table", "from", "pretrained", "embedding"),
+    *("surrogate", "synonyms", "synonym_vectors", "encoder"),
+}
+
+
+def _builtin_files(name: str) -> list[str]:
+    if name in BUILTIN_LABELS:
+        return [path for path in SOURCES if path.startswith(f"{name}/")]
+    if name in BUILTIN_VECTORS:
+        return [f"vectors/{name}.txt"]
+    return [f"substitutions/{name}.tsv"]
+
+
+class Shipment:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._shipped: dict[str, str] = {}
+        self._bytes = 0
+        # Small, and read by tables and attacks that do not name them.
+        for path in [
+            *(it for it in SOURCES if "/constraints/" in it),
+            *_builtin_files(AuditSpec().synonyms),
+        ]:
+            self._add_builtin(path)
+
+    def _copy(self, source: Path, relative: str) -> None:
+        inside = [
+            it
+            for it in source.rglob("*")
+            if it.is_file() and ".git" not in it.relative_to(source).parts
+        ]
+        files = (
+            {source: relative}
+            if source.is_file()
+            else {it: f"{relative}/{it.relative_to(source)}" for it in inside}
+        )
+        self._bytes += sum(file.stat().st_size for file in files)
+        if self._bytes > _MOST_BYTES:
+            raise InputError(
+                f"With {source}, the job's files pass {_MOST_BYTES >> 20} MiB. Name a large model "
+                "by its hub name or MLflow URI, and large data by a path that only the cluster has."
+            )
+        for file, target in files.items():
+            (self.folder / target).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, self.folder / target)
+
+    def _add_builtin(self, relative: str) -> None:
+        if found := find_local(relative):  # else the cluster downloads it
+            self._copy(found, f"{BUILTIN}/{Path(relative).parent}/{found.name}")
+
+    def add(self, name: str, beside: Path | None = None) -> str:
+        """What the job calls it. A name that is no local path stays as it is."""
+        if name in (*BUILTIN_DATA, *BUILTIN_TABLES, *BUILTIN_VECTORS):
+            for relative in _builtin_files(name):
+                self._add_builtin(relative)
+            return name
+        path = Path(locate(name, beside or Path.cwd()))
+        if not name or not path.exists():
+            return name
+        if str(path) not in self._shipped:
+            home = f"files/{len(self._shipped)}"
+            self._shipped[str(path)] = (
+                f"{home}/{path.resolve().name if path.is_dir() else path.name}"
+            )
+            self._copy(path, self._shipped[str(path)])
+            if path.is_file() and path.with_name(LABEL_LIST).is_file():
+                self._copy(path.with_name(LABEL_LIST), f"{home}/{LABEL_LIST}")
+        return self._shipped[str(path)]
+
+    def _rewritten(self, value: Any, beside: Path, is_path: bool = False) -> Any:
+        if isinstance(value, str):
+            return self.add(value, beside) if is_path else value
+        if isinstance(value, list):
+            return [self._rewritten(item, beside, is_path) for item in value]
+        if not isinstance(value, Mapping):
+            return value
+        return {
+            # A table that is written out, and a label map, hold users' words and no keys of ours.
+            key: item
+            if key in ("table", "label_map") and isinstance(item, Mapping)
+            else self._rewritten(item, beside, key in _PATH_KEYS or (is_path and key == "choice"))
+            for key, item in value.items()
+        }
+
+    def add_document(self, schema: type[Schema], path: Path) -> str:
+        """A spec or a suite, with all that it names."""
+        document, beside = load_document(schema, path)
+        write_json(
+            self.folder / "document.yaml", self._rewritten(document.model_dump(mode="json"), beside)
+        )
+        return "document.yaml"

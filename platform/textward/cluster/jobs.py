@@ -1,0 +1,122 @@
+"""A cluster's jobs, through the Ray Jobs API."""
+
+import importlib
+import logging
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ray.job_submission import JobDetails, JobSubmissionClient
+
+from textward.base.environment import IN_JOB, NO_TELEMETRY
+from textward.base.errors import InputError
+from textward.tracking.store import without_secrets
+
+FORMAT = 1  # of a job's metadata
+
+_CONNECT_SECONDS = 4
+_PACKAGES = ("textward", "textward_trainables", "textward_search_spaces")
+_JOB_SETTINGS = {
+    IN_JOB: "1",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_JOB_STOP_WAIT_TIME_S": "60",  # to close its MLflow runs
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    status: str
+    ended: bool
+    exit_status: int | None
+    started: float | None
+    notes: dict[str, str]  # the command, the MLflow run, and where the results belong
+
+
+def _job(details: JobDetails) -> Job:
+    return Job(
+        str(details.submission_id),
+        details.status.value,
+        details.status.is_terminal(),
+        details.driver_exit_code,
+        details.start_time and details.start_time / 1000,
+        details.metadata or {},
+    )
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        self.address = address if "://" in address else f"http://{address}"
+        logging.getLogger("ray").setLevel(logging.ERROR)
+        with self._speaking():
+            url = urlsplit(self.address)
+            if url.scheme not in ("http", "https"):
+                raise ValueError("it is no http address")
+            port = url.port or (443 if url.scheme == "https" else 80)
+            socket.create_connection((url.hostname, port), _CONNECT_SECONDS).close()
+            self._client = JobSubmissionClient(self.address)
+
+    @contextmanager
+    def _speaking(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the client has no common root for its errors
+            cause = " ".join(str(error).split())[:200]
+            cure = (
+                "Give it the cluster's token in ~/.ray/auth_token or RAY_AUTH_TOKEN_PATH."
+                if "uthenticat" in cause + type(error).__name__
+                else "Check --address; it is that of Ray's dashboard, such as http://127.0.0.1:8265."
+            )
+            message = f"The cluster at {self.address} failed: {cause}. {cure}"
+            raise InputError(without_secrets(message)) from None
+
+    def submit(self, folder: Path, settings: Mapping[str, str], notes: Mapping[str, str]) -> str:
+        """Ship this package and `folder`. Ray logs `settings`, so they must hold no secret."""
+        environment = {
+            "working_dir": str(folder),
+            "py_modules": [importlib.import_module(name) for name in _PACKAGES],
+            "excludes": ["__pycache__"],
+            "env_vars": {**NO_TELEMETRY, **_JOB_SETTINGS, **settings},
+        }
+        with self._speaking():
+            return self._client.submit_job(
+                entrypoint="python -m textward.cli.job",
+                runtime_env=environment,
+                metadata={"textward": str(FORMAT), **notes},
+            )
+
+    def jobs(self) -> list[Job]:
+        with self._speaking():
+            found = [
+                _job(it) for it in self._client.list_jobs() if "textward" in (it.metadata or {})
+            ]
+        return sorted(found, key=lambda job: job.started or 0)
+
+    def job(self, job_id: str) -> Job:
+        if found := [job for job in self.jobs() if job.id == job_id]:
+            return found[0]
+        raise InputError(f"The cluster has no job '{job_id}'. See 'textward jobs list'.")
+
+    def follow(self, job_id: str, show: Callable[[str], object]) -> Job:
+        """Show each line of its output, until it ends."""
+        shown = 0
+        while True:
+            job = self.job(job_id)
+            with self._speaking():
+                lines = self._client.get_job_logs(job_id).split("\n")
+            for line in lines[shown:-1]:
+                show(line)
+            shown = max(shown, len(lines) - 1)
+            if job.ended:
+                return job
+            time.sleep(1)
+
+    def stop(self, job_id: str) -> None:
+        self.job(job_id)
+        with self._speaking():
+            self._client.stop_job(job_id)

@@ -1,0 +1,100 @@
+"""Where trials keep their checkpoints: an actor beside the driver, so no disk need be shared."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+from pyarrow import fs
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from safetensors.numpy import load, save
+
+from textward.base.errors import InputError
+from textward.base.files import Files
+from textward.cluster.actors import fetch
+from textward.tracking.letters import Letter
+from textward.tracking.outbox import Outbox
+from textward.tracking.store import without_secrets
+
+
+class Shelf:
+    """A folder or an s3:// prefix. A checkpoint is one file, so it is whole or absent."""
+
+    def __init__(self, location: str) -> None:
+        try:
+            self._system, self._root = fs.FileSystem.from_uri(location)
+            self._system.create_dir(self._root)
+        except (OSError, ValueError) as error:
+            cause = without_secrets(f"{location}: {' '.join(str(error).split())[:200]}")
+            raise InputError(
+                f"Cannot keep checkpoints in {cause}. Check TEXTWARD_STORAGE."
+            ) from None
+
+    def put(self, name: str, files: Files) -> None:
+        path = f"{self._root}/{name}"
+        draft = (
+            f"{path}.draft" if self._system.type_name == "local" else path
+        )  # an upload is atomic
+        with self._system.open_output_stream(draft, compression=None) as file:
+            file.write(save({key: np.frombuffer(raw, np.uint8) for key, raw in files.items()}))
+        if draft != path:
+            self._system.move(draft, path)
+
+    def get(self, name: str) -> Files:
+        try:
+            with self._system.open_input_stream(f"{self._root}/{name}", compression=None) as file:
+                return {key: values.tobytes() for key, values in load(file.read()).items()}
+        except FileNotFoundError:
+            return {}
+
+    def clear(self) -> None:
+        with suppress(FileNotFoundError):
+            self._system.delete_dir(self._root)
+
+
+class _Keeper:
+    def __init__(self, location: str, outbox: Outbox) -> None:
+        self._shelf, self._outbox = Shelf(location), outbox
+
+    def put(self, name: str, files: Files) -> None:
+        self._shelf.put(name, files)
+
+    def get(self, name: str) -> Files:
+        return self._shelf.get(name)
+
+    def keep(self, letter: Letter, files: Files) -> None:
+        self._outbox.keep(letter, files)
+
+
+class Vault:
+    """What a trial holds. It also takes what the trial could not send to MLflow."""
+
+    def __init__(self, keeper: Any) -> None:
+        self._keeper = keeper
+
+    def put(self, name: str, files: Files) -> None:
+        fetch(self._keeper.put.remote(name, files))
+
+    def get(self, name: str) -> Files:
+        return dict(fetch(self._keeper.get.remote(name)))
+
+    def keep(self, letter: Letter, files: Files) -> None:
+        fetch(self._keeper.keep.remote(letter, files))
+
+
+@contextmanager
+def open_vault(location: str | Path, outbox: Outbox) -> Iterator[Vault]:
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    options = {
+        "num_cpus": 0,
+        "scheduling_strategy": here,
+        "max_restarts": -1,
+        "max_task_retries": 3,
+    }
+    keeper: Any = ray.remote(_Keeper).options(**options).remote(str(location), outbox)
+    try:
+        yield Vault(keeper)
+    finally:
+        ray.kill(keeper)

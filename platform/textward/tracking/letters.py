@@ -1,0 +1,45 @@
+"""Every write to MLflow, as JSON values that can be sent now or later."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from textward.tracking.store import LINKS, client_for
+
+Letter = dict[str, Any]  # "run", and what to do with it
+
+
+def is_outage(error: Exception) -> bool:
+    """As against a refusal, which sending again would not mend."""
+    from mlflow.exceptions import MlflowException
+
+    if not isinstance(error, MlflowException):
+        return True
+    return error.get_http_status_code() >= 429 or "OperationalError" in str(error)
+
+
+def send(
+    uri: str, letter: Letter, paths: Sequence[Path], real_id: Callable[[str], str]
+) -> str | None:
+    """Returns the id of the run, if the letter creates one."""
+    client, run, when = client_for(uri), real_id(letter["run"]), letter["time"]
+    from mlflow.entities import Metric, Param, RunTag
+
+    tags = {key: real_id(it) if key in LINKS else it for key, it in letter.get("tags", {}).items()}
+    if "experiment" in letter:
+        return str(client.create_run(letter["experiment"], when, tags, letter["name"]).info.run_id)
+    metrics = [Metric(name, value, when, step) for name, value, step in letter.get("points", ())]
+    params = [Param(*pair) for pair in letter.get("params", {}).items()]
+    if metrics or params or tags:
+        client.log_batch(run, metrics, params, [RunTag(*pair) for pair in tags.items()])
+    folder = letter.get("folder")
+    for path in paths:
+        if path.is_dir():
+            client.log_artifacts(run, str(path), f"{folder}/{path.name}" if folder else path.name)
+        else:
+            client.log_artifact(run, str(path), folder)
+    if letter.get("status") in ("RUNNING", "SCHEDULED"):
+        client.update_run(run, letter["status"])
+    elif "status" in letter:
+        client.set_terminated(run, letter["status"], when)
+    return None

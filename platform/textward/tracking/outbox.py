@@ -1,0 +1,78 @@
+"""What could not be logged waits on disk, in order, until the tracking store answers again."""
+
+import json
+import shutil
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from textward.base.files import Files, fingerprint, read_versioned, staged, unpack, write_json
+from textward.tracking.letters import Letter, is_outage, send
+
+FORMAT = 1
+PENDING = "pending-"  # starts the id of a run that the store has not heard of yet
+
+_RETRY_SECONDS = 10
+
+Forward = Callable[[Letter, Files], object]
+
+
+class Outbox:
+    """The folder is named by a hash of the store's URI, which may hold a password."""
+
+    def __init__(self, uri: str, home: Path) -> None:
+        self.uri = uri
+        self.folder = home / "outbox" / fingerprint(uri)
+        self._next_try = 0.0
+
+    def waiting(self) -> list[Path]:
+        return sorted(self.folder.glob("[0-9]*"))
+
+    def real_id(self, run_id: str) -> str:
+        alias = self.folder / "runs" / run_id
+        return alias.read_text() if run_id.startswith(PENDING) and alias.exists() else run_id
+
+    def keep(self, letter: Letter, files: Files) -> None:
+        with staged(self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex}") as draft:
+            unpack(files, draft / "files")
+            write_json(draft / "letter.json", {"format": FORMAT, "letter": json.dumps(letter)})
+
+    def _deliver(self, path: Path) -> None:
+        letter: dict[str, Any] = json.loads(read_versioned(path / "letter.json", FORMAT)["letter"])
+        made = send(self.uri, letter, sorted((path / "files").glob("*")), self.real_id)
+        if made:
+            with staged(self.folder / "runs" / letter["run"]) as draft:
+                draft.write_text(made)
+
+    def postpone(self) -> None:
+        self._next_try = time.monotonic() + _RETRY_SECONDS
+
+    def flush(self, now: bool = False) -> bool:
+        """Whether nothing waits any more. A letter that the store refuses moves to `refused`."""
+        if not self.waiting():
+            return True
+        if time.monotonic() < self._next_try and not now:
+            return False
+        with FileLock(self.folder / ".lock"):
+            for path in self.waiting():
+                try:
+                    self._deliver(path)
+                except Exception as error:
+                    if is_outage(error):
+                        self.postpone()
+                        return False
+                    shutil.copytree(path, self.folder / "refused" / path.name, dirs_exist_ok=True)
+                shutil.rmtree(path)
+        return True
+
+    def drain(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not self.flush(now=True):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(1)
+        return True

@@ -1,0 +1,147 @@
+"""Interruptions and lost actors, on one machine."""
+
+import os
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+
+import textward
+from builders import small_spec
+from test_sweep import children
+from textward import Dataset, InputError, RunError, Threat
+from textward.base.journal import JOURNAL
+from textward.base.progress import Progress
+
+DATA = Dataset.of([f"{'a' * 30}{n}" for n in range(70)], ["yes"] * 70)
+THREAT = Threat({"a": ["b"]}, 2)
+
+
+def plain(texts):
+    return [[0, -1 if text.startswith("abab") and text.endswith("7") else 1] for text in texts]
+
+
+@pytest.mark.parametrize("method", ["enumerate", "greedy"])
+def test_an_interrupted_audit_goes_on_where_it_stopped(method, tmp_path, mlflow_client):
+    seen, limit = Counter(), [None]
+
+    def score(texts):
+        if limit[0] is not None and seen.total() > limit[0]:
+            raise KeyboardInterrupt
+        seen.update(text for text in texts if "b" in text)
+        return plain(texts)
+
+    def audit(out, delta=2, **options):
+        return textward.audit(
+            score,
+            DATA,
+            THREAT,
+            delta,
+            labels=["no", "yes"],
+            methods=[method],
+            out=tmp_path / out,
+            **options,
+        )
+
+    whole = audit("whole", track=False)
+    work, limit[0] = seen.total(), seen.total() * 0.93
+    seen.clear()
+    with pytest.raises(KeyboardInterrupt):
+        audit("broken")
+    with (tmp_path / "broken" / JOURNAL).open("a") as journal:
+        journal.write('["cut sh')
+    done, limit[0] = seen.total(), None
+    with pytest.raises(InputError, match="Go on with --resume"):
+        audit("broken")
+    with pytest.raises(InputError, match="had another spec, model, data or threat"):
+        audit("broken", delta=1, resume=True)
+    experiment = [mlflow_client.get_experiment_by_name("audits").experiment_id]
+    runs = len(mlflow_client.search_runs(experiment))
+    assert audit("broken", resume=True).rows == whole.rows
+    assert work <= seen.total() < work + done / 2 and not (tmp_path / "broken" / JOURNAL).exists()
+    assert len(mlflow_client.search_runs(experiment)) == runs
+
+
+def dying(marks, times):
+    def score(texts):
+        if len(texts) > 500 and len(list(Path(marks).iterdir())) < times:
+            Path(marks, str(os.getpid())).touch()
+            os._exit(1)
+        return [[0, -1 if text.startswith("abab") and text.endswith("7") else 1] for text in texts]
+
+    return score
+
+
+def test_a_lost_actors_ranges_are_redone(shared_ray, tmp_path):
+    options = {"labels": ["no", "yes"], "methods": ["enumerate"], "track": False}
+    disturbed = textward.audit(dying(str(tmp_path), 1), DATA, THREAT, workers=2, **options)
+    assert (
+        list(tmp_path.iterdir())
+        and disturbed.rows == textward.audit(plain, DATA, THREAT, **options).rows
+    )
+
+
+def test_a_job_that_kills_every_actor_fails_the_run(shared_ray, tmp_path):
+    with pytest.raises(RunError, match="A worker was lost"):
+        textward.audit(
+            dying(str(tmp_path), 99),
+            DATA,
+            THREAT,
+            labels=["no", "yes"],
+            methods=["enumerate"],
+            workers=2,
+            track=False,
+        )
+
+
+class Interrupting(Progress):
+    """Ctrl-C, once the trials are so far."""
+
+    def __init__(self, at):
+        self.left = at
+
+    def bar(self, description, total):
+        def advance(amount):
+            self.left -= amount
+            if self.left < 0:
+                self.left = float("inf")
+                raise KeyboardInterrupt
+
+        return nullcontext(advance)
+
+
+def test_an_interrupted_sweep_keeps_its_trials_their_runs_and_optunas_draws(
+    shared_ray, tmp_path, mlflow_client
+):
+    defense = {"kind": "none", "learning_rate": {"loguniform": [0.001, 0.1]}}
+    spec = small_spec(name="resumed", defenses=[defense], search={"trials": 3})
+
+    def trials(result):
+        runs = children(mlflow_client, result.run_id)
+        histories = (mlflow_client.get_metric_history(it.info.run_id, "train/loss") for it in runs)
+        curves = [sorted({(point.step, point.value) for point in it}) for it in histories]
+        return sorted(
+            zip(
+                (it.data.params["learning_rate"] for it in runs),
+                (it.info.status for it in runs),
+                curves,
+                strict=True,
+            )
+        )
+
+    whole = textward.sweep(spec, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        textward.sweep(spec, tmp_path / "broken", progress=Interrupting(1.2))
+    experiment = [mlflow_client.get_experiment_by_name("resumed").experiment_id]
+    assert not mlflow_client.search_runs(experiment, "attributes.status = 'RUNNING'")
+    with pytest.raises(InputError, match="had another spec"):
+        textward.sweep(spec | {"seed": 1}, tmp_path / "broken", resume=True)
+    resumed = textward.sweep(spec, tmp_path / "broken", resume=True)
+    assert trials(resumed) == trials(whole) and len(mlflow_client.search_runs(experiment)) == 8
+    assert resumed.defenses[0].result.rows == whole.defenses[0].result.rows
+    assert {path.name for path in (tmp_path / "broken").iterdir()} == {
+        "none",
+        "summary.json",
+        "report.html",
+    }
