@@ -19,7 +19,11 @@ def plan_of(name):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(str(it.relative_to(EXAMPLES)) for it in EXAMPLES.rglob("*.yaml"))
+    "name",
+    sorted(
+        str(it.relative_to(EXAMPLES))
+        for it in [*EXAMPLES.glob("*.yaml"), *EXAMPLES.glob("papers/*.yaml")]
+    ),
 )
 def test_every_example_is_a_valid_spec_on_real_data(
     real_data, name, trained, tmp_path, monkeypatch

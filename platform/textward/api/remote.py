@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from textward.api.shipping import BUILTIN, Shipment
+from textward.base.environment import JOB_FILES
 from textward.base.errors import InputError
 from textward.base.files import claim_output, fingerprint, read_versioned, staged, write_json
 from textward.cluster.jobs import Cluster, Job
@@ -55,7 +56,8 @@ def submit(
             "the cluster cannot see. Set MLFLOW_TRACKING_URI to a server that both can reach."
         )
     with tempfile.TemporaryDirectory() as scratch:
-        arguments = gather(Shipment(Path(scratch)))
+        folder = Path(scratch, JOB_FILES)
+        arguments = gather(Shipment(folder))
         command, out = arguments[0], out and out.absolute()
         if out:
             claim_output(out / _RESULT_FILES[command], force)
@@ -69,13 +71,13 @@ def submit(
             "tracking_uri": tracking_uri(),
             "credentials": credentials(),
         }
-        write_json(Path(scratch, ORDER), order)
+        write_json(folder / ORDER, order)
         places = {"out": out, "baseline": new_baseline and new_baseline.absolute()}
         notes = {"command": command, "run": run, "host": socket.gethostname()}
         notes |= {key: str(path) for key, path in places.items() if path}
-        settings = {"TEXTWARD_DATA": BUILTIN} if Path(scratch, BUILTIN).exists() else {}
+        settings = {"TEXTWARD_DATA": BUILTIN} if (folder / BUILTIN).exists() else {}
         try:
-            job_id = cluster.submit(Path(scratch), settings, notes)
+            job_id = cluster.submit(folder, settings, notes)
         except BaseException:
             end_abandoned(run, "FAILED")
             raise

@@ -17,7 +17,7 @@ from textward.threats.tables import BUILTIN_TABLES
 
 BUILTIN = "builtin"  # the job's TEXTWARD_DATA
 
-_MOST_BYTES = 500 << 20  # Ray refuses a larger working directory
+_MOST_BYTES = 500 << 20  # Ray refuses a larger package
 _PATH_KEYS = {
     *("source", "fallback", "table", "from", "pretrained", "embedding"),
     *("surrogate", "synonyms", "synonym_vectors", "encoder"),

@@ -1,9 +1,11 @@
 """The folders that textward uses, and the settings that keep its libraries from calling home."""
 
+import importlib
 import os
 from pathlib import Path
 
 IN_JOB = "TEXTWARD_IN_JOB"
+JOB_FILES = "textward_job_files"
 
 NO_TELEMETRY = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -27,6 +29,15 @@ def disable_telemetry() -> None:
 def in_job() -> bool:
     """Whether this process belongs to a job that `--address` sent to a cluster."""
     return IN_JOB in os.environ
+
+
+def enter_job_folder() -> None:
+    """Work in this node's copy of the job's files, so that their relative names hold everywhere.
+
+    They travel as a module. Ray unpacks a `working_dir` anew for each node, which pulls it from
+    under running processes wherever two nodes share a disk.
+    """
+    os.chdir(importlib.import_module(JOB_FILES).__path__[0])
 
 
 def home_folder() -> Path:

@@ -52,7 +52,8 @@ def _job(details: JobDetails) -> Job:
 class Cluster:
     def __init__(self, address: str) -> None:
         self.address = address if "://" in address else f"http://{address}"
-        logging.getLogger("ray").setLevel(logging.ERROR)
+        for name in ("ray", "ray.dashboard.modules.dashboard_sdk"):
+            logging.getLogger(name).setLevel(logging.ERROR)
         with self._speaking():
             url = urlsplit(self.address)
             if url.scheme not in ("http", "https"):
@@ -78,8 +79,7 @@ class Cluster:
     def submit(self, folder: Path, settings: Mapping[str, str], notes: Mapping[str, str]) -> str:
         """Ship this package and `folder`. Ray logs `settings`, so they must hold no secret."""
         environment = {
-            "working_dir": str(folder),
-            "py_modules": [importlib.import_module(name) for name in _PACKAGES],
+            "py_modules": [str(folder), *map(importlib.import_module, _PACKAGES)],
             "excludes": ["__pycache__"],
             "env_vars": {**NO_TELEMETRY, **_JOB_SETTINGS, **settings},
         }

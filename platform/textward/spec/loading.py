@@ -82,7 +82,7 @@ def load_document(schema: type[Schema], source: SpecSource) -> tuple[Schema, Pat
 def locate(name: str, folder: Path) -> str:
     """Make a path absolute, so that it means the same in a trial and in a written spec.
 
-    In a job it stays relative: each node has its own copy of the working directory.
+    In a job it stays relative: each node has its own copy of the job's files.
     """
     if in_job():
         return name

@@ -30,7 +30,7 @@ from textward_trainables.training import restored, train_defense
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even when told to be silent
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # a job's shipped files lie in its working directory
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # relative paths must keep their meaning
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # MLflow has the curves
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C must not pass for a finished sweep
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",

@@ -1,0 +1,224 @@
+"""A laptop and a cluster of three nodes, with MLflow on PostgreSQL and S3."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+import textward
+from builders import delimited, read_lines, small_spec
+from conftest import lacking
+from servers import PASSWORD, Site, find_program, free_port, wait_until
+from test_sweep import children
+from textward.tracking.store import client_for
+
+SPEC = small_spec(
+    name="remote",
+    data="reviews.csv",
+    model={"kind": "textrnn", "channels": 4, "embedding": 4, "max_length": 20},
+    threat={"table": "words.tsv", "delta": 2},
+    training={"steps": 120, "batch_size": 8, "evaluations": 6},
+    defenses=[{"kind": "none", "learning_rate": {"choice": [0.01, 0.02, 0.03, 0.04]}}],
+    search={"early_stopping": False, "max_queries": 4},
+    resources={"gpus": 1},
+)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    if not (find_program("initdb") and find_program("weed")):
+        lacking("install PostgreSQL and SeaweedFS, as .ci/run does")
+    with ExitStack() as stack:
+        yield Site(tmp_path_factory.mktemp("site"), stack)
+
+
+def fill(folder):
+    data = textward.load_data("sample")
+    folder.mkdir(exist_ok=True)
+    (folder / "reviews.csv").write_text(delimited(zip(data.texts, data.labels, strict=True)))
+    (folder / "words.tsv").write_text("the\ta\tthis\nand\tbut\na\tthe\n")
+    (folder / "spec.yaml").write_text(yaml.safe_dump(SPEC))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def laptop(site, tmp_path_factory):
+    """Runs a command in a folder of its own, with nothing of the cluster's but the token."""
+    folder = fill(tmp_path_factory.mktemp("laptop"))
+
+    env = (
+        os.environ
+        | site.token
+        | {"MLFLOW_TRACKING_URI": site.tracking_uri, "TEXTWARD_HOME": str(folder / "home")}
+    )
+    env |= {"MLFLOW_TRACKING_USERNAME": "me", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
+
+    def run(*arguments, status=0, **changes):
+        command = [
+            sys.executable,
+            "-m",
+            "textward",
+            *map(str, arguments),
+            "--address",
+            site.address,
+        ]
+        done = subprocess.run(
+            command, cwd=folder, env=env | changes, capture_output=True, text=True, timeout=400
+        )
+        assert done.returncode == status and PASSWORD not in done.stderr, done.stderr
+        return done
+
+    run.folder = folder
+    return run
+
+
+def trials_of(site, out):
+    summary = json.loads((out / "summary.json").read_text())
+    runs = children(client_for(site.tracking_uri), summary["run_id"])
+    return summary, runs
+
+
+def outcome(site, out):
+    summary, runs = trials_of(site, out)
+    client = client_for(site.tracking_uri)
+    trials = [
+        (
+            run.data.params["learning_rate"],
+            run.info.status,
+            run.data.metrics["best_validation/clean_accuracy"],
+            sorted({it.step for it in client.get_metric_history(run.info.run_id, "train/loss")}),
+        )
+        for run in runs
+    ]
+    (winner,) = summary["defenses"]
+    return sorted(trials), textward.load_model(out / winner["model"]).fingerprint(), winner["test"]
+
+
+@pytest.fixture(scope="module")
+def undisturbed(laptop):
+    job = laptop("sweep", "spec.yaml", "--out", "calm", "--detach").stdout.strip()
+    (laptop.folder / "reviews.csv").unlink()  # the cluster has its own copy
+    assert not (laptop.folder / "calm" / "summary.json").exists()
+    laptop("jobs", "follow", job)
+    fill(laptop.folder)
+    return job
+
+
+def test_a_detached_sweep_runs_on_several_nodes_and_is_fetched_later(site, laptop, undisturbed):
+    summary, runs = trials_of(site, laptop.folder / "calm")
+    assert [run.info.status for run in runs] == ["FINISHED"] * 4
+    assert len({run.data.tags["node"] for run in runs}) == 2
+    assert undisturbed in laptop("jobs", "list").stdout
+    laptop("jobs", "fetch", undisturbed, "--out", "again")
+    assert json.loads((laptop.folder / "again" / "summary.json").read_text()) == summary
+    keys = [it["Key"] for it in site.s3.list_objects_v2(Bucket="shared")["Contents"]]
+    assert any(key.endswith("model/model.safetensors") for key in keys)
+    assert not any(key.startswith("checkpoints/") and not key.endswith("/") for key in keys)
+
+
+def test_no_secret_reaches_a_log_a_run_or_a_result(site, laptop, undisturbed):
+    logs = site.ray_folder.glob("ray/session_2*/logs/**/*")
+    files = [it for it in [*logs, *(laptop.folder / "calm").rglob("*")] if it.is_file()]
+    assert len(files) > 20 and [it for it in files if PASSWORD.encode() in it.read_bytes()] == []
+    assert PASSWORD not in repr(trials_of(site, laptop.folder / "calm")[1])
+
+
+def test_losing_the_tracking_server_a_worker_and_the_driver_changes_nothing(
+    site, laptop, undisturbed
+):
+    def checkpoints():
+        return site.s3.list_objects_v2(Bucket="shared", Prefix="checkpoints/").get("Contents", [])
+
+    def saved(count):
+        return sum(it["Size"] > 0 for it in checkpoints()) >= count
+
+    job = laptop("sweep", "spec.yaml", "--out", "stormy", "--detach").stdout.strip()
+    wait_until(lambda: saved(1), "the first checkpoint")
+    site.mlflow.kill()
+    site.replace_a_worker()
+    wait_until(lambda: saved(3), "a trial that began during the outage")
+    for driver in site.processes("textward.cli.job"):
+        driver.kill()
+    assert list((site.folder / "head" / "outbox").glob("*/[0-9]*"))
+    site.mlflow.start()
+    site.await_mlflow()
+    laptop("jobs", "follow", job, status=3)
+    laptop("sweep", "spec.yaml", "--out", "stormy", "--resume")
+
+    assert outcome(site, laptop.folder / "stormy") == outcome(site, laptop.folder / "calm")
+    client = client_for(site.tracking_uri)
+    everything = client.search_runs([client.get_experiment_by_name("remote").experiment_id])
+    assert [run.info.status for run in everything] == ["FINISHED"] * 10
+    wait_until(
+        lambda: not site.processes("ray::Worker") + site.processes("ray::Implicit"),
+        "the actors to end",
+        30,
+    )
+
+
+def test_an_audit_and_a_check_on_the_cluster_equal_those_on_the_laptop(site, laptop, undisturbed):
+    folder, model = laptop.folder, "calm/none/model"
+    suite = {
+        "data": "reviews.csv",
+        "threat": {"table": "words.tsv", "delta": 2},
+        "audit": {"limit": 30},
+    }
+    (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
+    textward.check(
+        folder / model, folder / "suite.yaml", folder / "base", update_baseline=True, track=False
+    )
+    flags = (
+        "--data",
+        "reviews.csv",
+        "--header",
+        "--threat",
+        "words.tsv",
+        "--delta",
+        2,
+        "--limit",
+        30,
+    )
+    laptop("audit", model, *flags, "--workers", 2, "--out", "audited")
+    assert read_lines(folder / "audited" / "examples.jsonl") == read_lines(
+        folder / "base" / "examples.jsonl"
+    )
+    devices = json.loads((folder / "audited" / "result.json").read_text())["workers"]
+    assert [it["gpus"] for it in devices] == [["0"], ["0"]] and len(
+        {it["node"] for it in devices}
+    ) == 2
+
+    (folder / "suite.yaml").write_text(
+        yaml.safe_dump(suite | {"thresholds": {"proven_accuracy": {"floor": 1.0}}})
+    )
+    laptop(
+        "check", model, "--suite", "suite.yaml", "--baseline", "base", "--out", "checked", status=1
+    )
+    assert "below the floor" in (folder / "checked" / "junit.xml").read_text()
+
+
+def test_a_wrong_token_is_named(laptop):
+    (laptop.folder / "other-token").write_text("0" * 64)
+    done = laptop("jobs", "list", status=2, RAY_AUTH_TOKEN_PATH=str(laptop.folder / "other-token"))
+    assert "the cluster's token" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("store", "message"),
+    [
+        ("sqlite:///local.db", "which the cluster cannot see"),
+        ("http://me:{}@127.0.0.1:{}", "The tracking store"),
+    ],
+)
+def test_a_store_that_cannot_serve_is_named_at_once(laptop, store, message):
+    uri = store.format(PASSWORD, free_port())
+    done = laptop("sweep", "spec.yaml", "--out", "none", status=2, MLFLOW_TRACKING_URI=uri)
+    assert message in done.stderr and not (laptop.folder / "none").exists()
+
+
+def test_an_unreachable_cluster_is_named(cli):
+    done = cli("jobs", "list", "--address", f"127.0.0.1:{free_port()}")
+    assert done.returncode == 2 and "Check --address" in done.stderr
