@@ -20,7 +20,7 @@ from textward.spec.schema import AuditSpec
 from textward.verifiers.method import Setting
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS, STOCK_TEXTS = 50, 2  # the stock wrapper pads each query to 512 tokens
+TEXTS, STOCK_TEXTS = 40, 2  # the stock wrapper pads each query to 512 tokens
 
 
 def theirs(setting, data, stock, search="GreedySearch"):

@@ -1,7 +1,9 @@
 """Built-in files that are not on the machine, against a server on loopback."""
 
 import hashlib
+import json
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,6 +14,7 @@ from builders import small_spec
 from textward import InputError, Threat, load_data
 from textward.base.progress import Progress
 from textward.data import sources
+from textward.data.vectors import load_vectors
 
 
 @pytest.fixture
@@ -65,6 +68,23 @@ def test_a_wrong_checksum_leaves_nothing(server, monkeypatch, tmp_path):
     with pytest.raises(InputError, match="does not match its checksum"):
         load_data("clickbait")
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("intact", [True, False])
+def test_glove_comes_out_of_its_archive(server, intact):
+    archive = server[0] / "stanfordnlp/glove/resolve/main/glove.6B.zip"
+    listing = server[0] / "api/models/stanfordnlp/glove/tree/main"
+    for path in (archive, listing):
+        path.parent.mkdir(parents=True)
+    with zipfile.ZipFile(archive, "w") as packed:
+        packed.writestr("glove.6B.50d.txt", "the 0.5 1\n")
+    checksum = hashlib.sha256(archive.read_bytes() if intact else b"").hexdigest()
+    listing.write_text(json.dumps([{"path": "glove.6B.zip", "lfs": {"oid": checksum}}]))
+    if intact:
+        assert load_vectors("glove.6B.50d").values.tolist() == [[0.5, 1]]
+    else:
+        with pytest.raises(InputError, match=r"does not match its checksum\. Put it at"):
+            load_vectors("glove.6B.50d")
 
 
 def test_a_hub_that_refuses_names_the_file_to_supply(server):

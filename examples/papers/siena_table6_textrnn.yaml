@@ -7,6 +7,6 @@ threat: {table: synonyms_counterfitted, delta: 100}
 training: {steps: 400, batch_size: 32, learning_rate: 0.002, evaluations: 1, validation_limit: 64}
 defenses:
   - none
-  - {kind: siena, search: paper, batch_size: 64}
+  - {kind: siena, tau_test: [1.0, 0.1, 0.01, 0.001], batch_size: 64}
 search: {objective: published_accuracy}
 audit: {methods: [hotflip_free, hotflip_cosine, fgsm, textfooler, textbugger], limit: 500}

@@ -1,6 +1,6 @@
 """Print audits as the Markdown tables of docs/results.md.
 
-Usage: python examples/papers/tables.py {table1,curves,compute} AUDIT_FOLDER...
+Usage: python examples/papers/tables.py {table1,curves,compute,table6} AUDIT_FOLDER...
 """
 
 import json
@@ -64,8 +64,24 @@ def compute(folders):
         row(read(folder)[0], *map(percent, shares))
 
 
+def table6(folders):
+    """A random model's cells are as published / adaptive."""
+    attacks = ("hotflip_free", "hotflip_cosine", "fgsm", "textfooler", "textbugger")
+    header("defense", "clean", "HF*", "HF", "FS", "TF", "TB", "mean")
+    for name, result in map(read, folders):
+        ran = {
+            attack: list(it["evaluations"].values()) or [it["accuracy"][str(result["delta"])]]
+            for attack, it in result["methods"].items()
+        }
+        ran["mean"] = [sum(it) / len(it) for it in zip(*ran.values(), strict=True)]
+        cells = (
+            " / ".join(map(percent, ran.get(it, ()))) or "not run" for it in (*attacks, "mean")
+        )
+        row(name, percent(result["accuracy"]["clean"]), *cells)
+
+
 if __name__ == "__main__":
-    tables = {"table1": table1, "curves": curves, "compute": compute}
+    tables = {"table1": table1, "curves": curves, "compute": compute, "table6": table6}
     if len(sys.argv) < 3 or sys.argv[1] not in tables:
         sys.exit(__doc__)
     tables[sys.argv[1]]([Path(folder) for folder in sys.argv[2:]])

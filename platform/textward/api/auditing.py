@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from textward.api.models import load_model
+from textward.api.models import load_model, on_best_device
 from textward.base.environment import in_job
 from textward.base.errors import InputError
 from textward.base.files import claim_output, fingerprint
@@ -38,10 +38,13 @@ class _Options(Settings):
     seed: Seed = 0
 
 
+def runs_here(workers: int) -> bool:
+    """In a job even one worker is an actor, as a head may have no CPU to spare."""
+    return validate(_Options, {"workers": workers}).workers == 1 and not in_job()
+
+
 def executor_for(workers: int) -> AbstractContextManager[Executor]:
-    if (
-        validate(_Options, {"workers": workers}).workers == 1 and not in_job()
-    ):  # a head may have no CPU to spare
+    if runs_here(workers):
         return nullcontext(Executor())
     from textward.cluster.actors import actor_pool  # Ray takes a second to import
 
@@ -128,7 +131,8 @@ def audit(
     threat = _threat(threat, delta)
     rows = (data if isinstance(data, Dataset) else load_data(data, split)).sample(limit, seed)
     if isinstance(model, str | os.PathLike):
-        model = load_model(model, tau_test=tau_test, trust_remote_code=trust_remote_code)
+        loaded = load_model(model, tau_test=tau_test, trust_remote_code=trust_remote_code)
+        model = on_best_device(loaded, runs_here(workers))
     elif tau_test is not None:
         raise InputError("tau_test applies when a model is loaded. Pass it to load_model.")
     elif not isinstance(model, Classifier):

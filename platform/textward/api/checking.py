@@ -4,8 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from textward.api.auditing import executor_for
-from textward.api.models import load_model
+from textward.api.auditing import executor_for, runs_here
+from textward.api.models import load_model, on_best_device
 from textward.base.errors import InputError
 from textward.base.files import claim_output
 from textward.base.progress import SILENT, Progress
@@ -78,7 +78,8 @@ def check(
     if before:
         require_same_suite(before, rows.fingerprint(), threat.fingerprint(), limits.model_dump())
     if not isinstance(model, Classifier):
-        model = load_model(model, trust_remote_code=trust_remote_code)
+        loaded = load_model(model, trust_remote_code=trust_remote_code)
+        model = on_best_device(loaded, runs_here(workers))
     earlier = {
         index: tuple(Edit(*change) for change in row.changes)
         for index, row in zip(rows.indices, before.rows if before else (), strict=False)

@@ -14,6 +14,7 @@ from textward.base.files import claim_output, fingerprint, staged, write_json_li
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.models.base import Classifier
+from textward.models.devices import best_device
 from textward.models.network import Network
 from textward.models.siena import Siena
 from textward.models.storage import read_model
@@ -50,6 +51,13 @@ def load_model(
         model.retune(tau_test or model.settings.tau_test)
     elif tau_test is not None:
         raise InputError(f"{name} is a {model.kind}, which has no τ. Drop --tau-test.")
+    return model
+
+
+def on_best_device(model: Network, here: bool = True) -> Network:
+    """A transformer that will compute in this process gets the GPU, if there is one."""
+    if here and model.costly:
+        model.place(best_device())
     return model
 
 

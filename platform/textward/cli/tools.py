@@ -38,7 +38,7 @@ def predict(
     force: Force = False,
 ) -> None:
     """Write each row's prediction and logits as JSON Lines."""
-    from textward.api.models import load_model, write_predictions
+    from textward.api.models import load_model, on_best_device, write_predictions
     from textward.cli.terminal import TerminalProgress, say, warn
     from textward.data.loading import load_data
 
@@ -52,7 +52,7 @@ def predict(
         labelled=False,
     )
     loaded = load_model(model, seed=seed, tau_test=tau_test, trust_remote_code=trust_remote_code)
-    write_predictions(loaded, rows, out, force, TerminalProgress())
+    write_predictions(on_best_device(loaded), rows, out, force, TerminalProgress())
     warn(rows.warnings())
     say(f"Wrote {len(rows):,} predictions to {out}")
 

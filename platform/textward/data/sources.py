@@ -5,14 +5,17 @@ import hashlib
 import io
 import json
 import os
+import shutil
+import tempfile
 import urllib.request
+import zipfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from threading import Thread
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 from urllib.error import HTTPError
 
 from textward.base.environment import disable_telemetry
@@ -34,14 +37,23 @@ def is_offline() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "true", "yes", "on"}
 
 
-def _read_url(url: str, timeout: float) -> bytes:
+def _copy_url(url: str, timeout: float, into: IO[bytes]) -> None:
     if is_offline():
         raise DownloadError("HF_HUB_OFFLINE turns downloads off")
     try:
         with urllib.request.urlopen(url, timeout=timeout) as response:
-            return bytes(response.read())
+            shutil.copyfileobj(response, into)
     except (OSError, HTTPException, ValueError) as error:
         raise DownloadError(f"{url} gave: {error}") from error
+
+
+def _read_url(url: str, timeout: float) -> bytes:
+    _copy_url(url, timeout, content := io.BytesIO())
+    return content.getvalue()
+
+
+def _hub() -> str:
+    return os.environ.get("HF_ENDPOINT", "https://huggingface.co")
 
 
 def probe_hub(repository: str) -> None:
@@ -49,7 +61,7 @@ def probe_hub(repository: str) -> None:
 
     It asks from a thread, as a socket's timeout does not cover a name look-up that hangs.
     """
-    url = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co')}/api/{repository}"
+    url = f"{_hub()}/api/{repository}"
     outcome: Future[object] = Future()
 
     def ask() -> None:
@@ -114,6 +126,35 @@ class PinnedFile:
         if hashlib.sha256(raw).hexdigest() != self.sha256:
             raise DownloadError(f"{self.url} does not match its checksum")
         self.convert(raw.decode("utf-8"), target)
+
+
+@dataclass(frozen=True)
+class HubArchive:
+    """One file of a zip archive on the hub, checked against the SHA-256 that the hub lists."""
+
+    repository: str
+    archive: str
+    member: str
+
+    def _checksum(self) -> str:
+        probe_hub(f"models/{self.repository}/tree/main")
+        listing = _read_url(f"{_hub()}/api/models/{self.repository}/tree/main", _READ_SECONDS)
+        try:
+            return str({it["path"]: it for it in json.loads(listing)}[self.archive]["lfs"]["oid"])
+        except (ValueError, KeyError, TypeError):
+            raise DownloadError(f"{self.repository} lists no checksum of {self.archive}") from None
+
+    def fetch(self, target: Path) -> None:
+        url, checksum = f"{_hub()}/{self.repository}/resolve/main/{self.archive}", self._checksum()
+        with tempfile.TemporaryFile() as file:
+            _copy_url(url, _READ_SECONDS, file)
+            file.seek(0)
+            if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
+                raise DownloadError(f"{url} does not match its checksum")
+            with zipfile.ZipFile(file) as archive, staged(target) as draft:
+                if self.member not in archive.namelist():
+                    raise DownloadError(f"{url} holds no {self.member}")
+                draft.write_bytes(archive.read(self.member))
 
 
 def from_csv(text: str, target: Path) -> None:
@@ -181,6 +222,7 @@ SOURCES: dict[str, Source] = {
         "103247143f39bd5dd66850f3a912393392641dbd98093c61e2b24a4cc8a96fb0",
         from_json,
     ),
+    "vectors/glove.6B.50d.txt": HubArchive("stanfordnlp/glove", "glove.6B.zip", "glove.6B.50d.txt"),
     "substitutions/misspellings.tsv": PinnedFile(
         f"{_NOISE}/noise/en.natural",
         "5680fcaefb6ee002c4dcf6a2f5445ebb2eb41138a758d4cbbe7480c6496e3cb3",

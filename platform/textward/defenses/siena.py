@@ -1,4 +1,4 @@
-"""Training SIENA (Le et al. 2021, Algorithm 1) on a frozen model's stored features."""
+"""Training SIENA (its paper's Algorithm 1) on a frozen model's stored features."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, ClassVar

@@ -13,8 +13,8 @@ def is_outage(error: Exception) -> bool:
     """As against a refusal, which sending again would not mend."""
     from mlflow.exceptions import MlflowException
 
-    if not isinstance(error, MlflowException):
-        return True
+    if not isinstance(error, MlflowException):  # each backend has its own kinds for an outage
+        return not isinstance(error, ValueError | TypeError | LookupError | AttributeError)
     return error.get_http_status_code() >= 429 or "OperationalError" in str(error)
 
 
