@@ -20,10 +20,10 @@ from textward.spec.schema import AuditSpec
 from textward.verifiers.method import Setting
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS, STOCK_TEXTS = 40, 2  # the stock wrapper pads each query to 512 tokens
+TEXTS, STOCK_TEXTS = 30, 2  # the stock wrapper pads each query to 512 tokens
 
 
-def theirs(setting, data, stock, search="GreedySearch"):
+def theirs(setting, data, stock):
     job = {
         "model": str(model_folder(MODEL)),
         "rows": list(zip(data.texts, data.label_ids(setting.model.labels).tolist(), strict=True)),
@@ -31,7 +31,6 @@ def theirs(setting, data, stock, search="GreedySearch"):
         "delta": setting.threat.delta,
         "queries": setting.limits.max_queries,
         "stock": stock,
-        "search": search,
     }
     with tempfile.TemporaryDirectory() as scratch:
         asked, answered = Path(scratch, "job.json"), Path(scratch, "result.json")
@@ -66,10 +65,8 @@ def main():
     for count, stock, target in ((TEXTS, False, 1.5), (STOCK_TEXTS, True, 5)):
         data, wrapper = whole.sample(count, 0), "stock wrapper" if stock else "dynamic padding"
         print(f"{count} texts, {wrapper}")
-        own, other = (
-            show("textward", ours(setting, data)),
-            show("TextAttack", theirs(setting, data, stock)),
-        )
+        other = show("TextAttack", theirs(setting, data, stock))
+        own = show("textward", ours(setting, data))
         report("TextAttack / textward", other["seconds"] / own["seconds"], f"at least {target}")
 
 

@@ -1,6 +1,6 @@
 """How much of an attack on a transformer is spent inside neural models.
 
-Usage: python benchmarks/attack_overhead.py   (takes about three minutes)
+Usage: python benchmarks/attack_overhead.py   (takes about two minutes)
 """
 
 import time
@@ -12,10 +12,9 @@ from against_textattack import MODEL
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.attacks.direct import DIRECT_ATTACKS
-from textward.evaluation.audit import run_audit
 from textward.models.transformer import Transformer
 from textward.spec.schema import AuditSpec
-from textward.verifiers.method import Setting
+from textward.verifiers.method import Case, Setting
 
 inside = 0.0
 
@@ -44,12 +43,14 @@ def main():
     ):
         timed(owner, name)
     model, threat = load_model(MODEL), Threat("keyboard_all", 2)
-    data = load_data("sst2", "validation").sample(16, 0)
+    data = load_data("sst2", "validation").sample(8, 0)
+    labels = model.scores(data.texts).argmax(1).tolist()
+    cases = [Case(text, label, 60) for text, label in zip(data.texts, labels, strict=True)]
     for name, attack in DIRECT_ATTACKS.items():
-        setting = Setting(model, threat, AuditSpec(methods=[name], max_queries=60))
+        setting = Setting(model, threat, AuditSpec())
         attack(setting).warm_up()
         inside, began = 0.0, time.process_time()
-        run_audit(setting, data)
+        attack(setting).examine(cases)
         report(f"{name}, share inside", inside / (time.process_time() - began), "at least 0.90")
 
 

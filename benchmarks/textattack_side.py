@@ -13,6 +13,10 @@ JOB, RESULT = map(Path, sys.argv[1:])
 # With this file in its cache, TextAttack does not download NLTK's data on import.
 os.environ["TA_CACHE_DIR"] = str(JOB.parent)
 (JOB.parent / "post_install_check_3").touch()
+# Its import reads NLTK's stop words all the same. This attack uses none.
+os.environ["NLTK_DATA"] = str(JOB.parent)
+(JOB.parent / "corpora/stopwords").mkdir(parents=True)
+(JOB.parent / "corpora/stopwords/english").touch()
 
 import textattack  # noqa: E402
 import torch  # noqa: E402
@@ -47,7 +51,7 @@ def main():
         textattack.goal_functions.UntargetedClassification(wrapper, query_budget=job["queries"]),
         [RepeatModification(), MaxWordsPerturbed(max_num_words=job["delta"])],
         TableSwap(job["table"]),
-        getattr(textattack.search_methods, job["search"])(),
+        textattack.search_methods.GreedySearch(),
     )
     wrapper(["warm up"])
     began = time.process_time()

@@ -2,16 +2,18 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from textward.attacks.search import Request, Target
-from textward.base.arrays import Floats, Ints
+from textward.base.arrays import Floats, Ints, offsets
 from textward.base.noise import Keys
 from textward.models.batching import length_groups
 from textward.models.conv_kernels import as_array
@@ -85,24 +87,33 @@ def moved(made: Edits, start: int, end: int) -> tuple[int, int]:
     return start + shift, end + shift
 
 
-class _Term(NamedTuple):
-    option: int
-    position: int
-    token: int
-    weight: float
+def _terms(old: Sequence[int], new: Sequence[int]) -> list[tuple[int, int, float]]:
+    """The change of the embeddings, as (place among the old tokens, token, weight).
 
-
-def _terms(option: int, places: list[int], old: list[int], new: list[int]) -> list[_Term]:
-    """The change of the embeddings. Where the count of tokens changes, each becomes the mean."""
-    keep = int(len(new) > len(old))  # an insertion needs a position to act on
+    Where the count of tokens changes, each old one becomes the mean of the new.
+    """
+    keep, first = int(len(new) > len(old)), 0  # an insertion needs a position to act on
     while len(old) > keep and new and old[0] == new[0]:
-        places, old, new = places[1:], old[1:], new[1:]
+        first, old, new = first + 1, old[1:], new[1:]
     while len(old) > keep and new and old[-1] == new[-1]:
-        places, old, new = places[:-1], old[:-1], new[:-1]
-    terms = [_Term(option, at, token, -1) for at, token in zip(places, old, strict=True)]
+        old, new = old[:-1], new[:-1]
+    terms = [(at, token, -1.0) for at, token in enumerate(old, first)]
     if len(old) == len(new):
-        return terms + [_Term(option, at, token, 1) for at, token in zip(places, new, strict=True)]
-    return terms + [_Term(option, at, token, 1 / len(new)) for at in places for token in new]
+        return terms + [(at, token, 1.0) for at, token in enumerate(new, first)]
+    return terms + [(at, token, 1 / len(new)) for at, _ in enumerate(old, first) for token in new]
+
+
+class _Rewrite(NamedTuple):
+    """Alternatives for one span of a chunk. The texts of a beam share most of these."""
+
+    old: tuple[int, ...]
+    head: str
+    replacements: tuple[str, ...]
+    tail: str
+    cut: bool  # the model stops reading inside the chunk
+
+    def fragments(self) -> list[str]:
+        return [self.head + new + self.tail for new in self.replacements]
 
 
 class Estimator:
@@ -111,40 +122,51 @@ class Estimator:
     def __init__(self, model: Network) -> None:
         self._model = model
         self._matrix = as_array(model.embedding_matrix())
-        self._pieces: dict[str, list[int]] = {}
+        self._terms: dict[_Rewrite, Floats] = {}  # rows of (alternative, place, token, weight)
+
+    def _learn(self, rewrites: Iterable[_Rewrite]) -> None:
+        new = [it for it in dict.fromkeys(rewrites) if it not in self._terms]
+        pieces = iter(self._model.pieces([text for it in new for text in it.fragments()]))
+        for it in new:
+            rows = [
+                (alternative, *term)
+                for alternative in range(len(it.replacements))
+                for term in _terms(it.old, next(pieces)[: len(it.old) if it.cut else None])
+            ]
+            self._terms[it] = np.array(rows, float).reshape(-1, 4)
 
     def changes(self, text: str, made: Edits, options: Sequence[Edit], slopes: Slopes) -> Floats:
         """How each option would change the log odds of `text` after `made`; inf if it clashes."""
-        current = apply_edits(text, made)
+        current, (ids, spans) = apply_edits(text, made), slopes.layout
         bounds = [0, *(match.end() for match in _CHUNK.finditer(current))]
-        changes = np.full(len(options), np.inf)
-        rewritten: list[tuple[int, list[int], str, bool]] = []
-        span = None
-        for at, option in enumerate(options):
-            if span != option[:2]:
-                span, free = option[:2], not clashes(made, option)
-                start, end = moved(made, *span)
-                low = bounds[max(bisect_left(bounds, start) - 1, 0)]
-                high = bounds[min(bisect_left(bounds, max(end, low + 1)), len(bounds) - 1)]
-                places, head, tail = (
-                    slopes.positions(low, high),
-                    current[low:start],
-                    current[end:high],
-                )
-            if free:
-                changes[at] = 0
-                if places:  # else it lies past the cut
-                    cut = slopes.layout.spans[places[-1]][1] < high
-                    rewritten.append((at, places, head + option.replacement + tail, cut))
-        missing = list({fragment for _, _, fragment, _ in rewritten} - self._pieces.keys())
-        self._pieces |= zip(missing, self._model.pieces(missing), strict=True)
-        ids, terms = slopes.layout.ids, []
-        for at, places, fragment, cut in rewritten:
-            new = self._pieces[fragment][: len(places) if cut else None]
-            terms += _terms(at, places, [ids[it] for it in places], new)
-        if terms:
-            owners, positions, tokens, weights = map(np.array, zip(*terms, strict=True))
-            distinct, columns = np.unique(tokens, return_inverse=True)
-            products = slopes.gradient @ self._matrix[distinct].T
-            changes += np.bincount(owners, weights * products[positions, columns], len(options))
+        changes, done = np.zeros(len(options)), 0
+        rewrites: list[tuple[int, list[int], _Rewrite]] = []
+        for span, group in groupby(options, itemgetter(0, 1)):
+            first, replacements = done, tuple(option.replacement for option in group)
+            done += len(replacements)
+            if clashes(made, options[first]):
+                changes[first:done] = np.inf
+                continue
+            start, end = moved(made, *span)
+            low = bounds[max(bisect_left(bounds, start) - 1, 0)]
+            high = bounds[min(bisect_left(bounds, max(end, low + 1)), len(bounds) - 1)]
+            if places := slopes.positions(low, high):  # else it lies past the cut
+                old, cut = tuple(ids[at] for at in places), spans[places[-1]][1] < high
+                rewrite = _Rewrite(old, current[low:start], replacements, current[end:high], cut)
+                rewrites.append((first, places, rewrite))
+        if not rewrites:
+            return changes
+        self._learn(rewrite for *_, rewrite in rewrites)
+        parts = [self._terms[rewrite] for *_, rewrite in rewrites]
+        terms, sizes = np.concatenate(parts), [len(part) for part in parts]
+        alternatives, places_in_chunk, tokens = terms[:, :3].astype(np.int64).T
+        owners = np.repeat([first for first, *_ in rewrites], sizes) + alternatives
+        chunks = [places for _, places, _ in rewrites]
+        chunk_starts = np.repeat(offsets(list(map(len, chunks)))[:-1], sizes)
+        positions = np.fromiter(chain.from_iterable(chunks), np.int64)[
+            chunk_starts + places_in_chunk
+        ]
+        distinct, columns = np.unique(tokens, return_inverse=True)
+        products = slopes.gradient @ self._matrix[distinct].T
+        changes += np.bincount(owners, terms[:, 3] * products[positions, columns], len(options))
         return np.where(np.isnan(changes), 0, changes)

@@ -10,7 +10,7 @@ import torch
 from ray.exceptions import ObjectLostError, RayActorError, RayError, RayTaskError
 
 from textward.base.errors import RunError, TextwardError
-from textward.cluster.session import check_workers, node_sizes, ray_session
+from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
 from textward.models.devices import best_device
 from textward.spec.schema import Resources
 from textward.verifiers.executor import Executor, Job
@@ -143,14 +143,6 @@ class RayExecutor(Executor):
 
 def _new_actor(has_gpu: bool) -> Any:
     return ray.remote(Worker).options(num_cpus=1, num_gpus=int(has_gpu)).remote()
-
-
-def total_cpus() -> int:
-    return int(sum(cpus for cpus, _ in node_sizes()))
-
-
-def total_gpus() -> int:
-    return int(sum(gpus for _, gpus in node_sizes()))
 
 
 class ActorsOnDemand:

@@ -60,6 +60,23 @@ def node_sizes() -> list[tuple[float, float]]:
     return [(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
 
 
+def total_cpus() -> int:
+    return int(sum(cpus for cpus, _ in node_sizes()))
+
+
+def total_gpus() -> int:
+    return int(sum(gpus for _, gpus in node_sizes()))
+
+
+def trial_slots(cpus: float, gpus: float) -> int:
+    """How many trials fit at once. At least one, so that an autoscaler sees the demand."""
+    fits = (
+        min(has_cpus // cpus, has_gpus // gpus if gpus else has_cpus)
+        for has_cpus, has_gpus in node_sizes()
+    )
+    return max(1, int(sum(fits)))
+
+
 def check_resources(cpus: float, gpus: float) -> None:
     """Ray would wait for ever for a trial that fits no node. A cluster may yet grow one."""
     sizes = node_sizes()
@@ -74,6 +91,5 @@ def check_resources(cpus: float, gpus: float) -> None:
 
 
 def check_workers(workers: int) -> None:
-    cpus = int(sum(cpus for cpus, _ in node_sizes()))
-    if workers > cpus and not in_job():
+    if workers > (cpus := total_cpus()) and not in_job():
         raise InputError(f"--workers {workers} needs as many CPUs, but there are {cpus}. Lower it.")

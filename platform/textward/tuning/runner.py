@@ -16,6 +16,7 @@ from ray.tune.search import Searcher
 
 from textward.base.journal import Journal
 from textward.base.progress import Advance, Progress
+from textward.cluster.session import trial_slots
 from textward.cluster.vault import Vault
 from textward.evaluation.bases import Base
 from textward.evaluation.fitting import Fit
@@ -173,6 +174,8 @@ def _tune(campaign: Campaign, dispatcher: Dispatcher) -> None:
         os.environ.setdefault(name, value)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported once, by us
     resources = campaign.plan.spec.resources
+    # With a searcher of ours, Tune would start one worker at a time.
+    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(trial_slots(resources.cpus, resources.gpus))
     # As parameters they stay out of Tune's logs, where the store's password must not go.
     shared = {key: getattr(campaign, key) for key in ("plan", "bases", "vault", "parent")}
     trainable = tune.with_parameters(train_defense, **shared, secrets=credentials())
