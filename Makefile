@@ -19,7 +19,7 @@ models: $(INSTALLED)
 		[model_folder(name) for name in sys.stdin.read().split()]" < tests/hub_models.txt
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -209,7 +209,11 @@ def test_siena_trials_share_one_base_and_score_every_tau(tmp_path, mlflow_client
         for it in points
         if (it["tau_train"], it["tau_test"]) == (siena.params["tau_train"], chosen)
     )
-    rivals = [it["published"] for it in points if it["faithful"] >= best["faithful"]]
+    rivals = [
+        it["published"]
+        for it in points
+        if (not it["constant"], it["faithful"]) >= (not best["constant"], best["faithful"])
+    ]
     assert siena.params["tau_test"] == chosen and siena.objective == best["published"] == max(
         rivals
     )

@@ -12,7 +12,7 @@ from textward.data.resources import find_local
 from textward.data.sources import SOURCES
 from textward.data.vectors import BUILTIN_VECTORS
 from textward.spec.loading import load_document, locate
-from textward.spec.schema import AuditSpec, Schema
+from textward.spec.schema import AuditSpec, Settings
 from textward.threats.tables import BUILTIN_TABLES
 
 BUILTIN = "builtin"  # the job's TEXTWARD_DATA
@@ -103,7 +103,7 @@ class Shipment:
             for key, item in value.items()
         }
 
-    def add_document(self, schema: type[Schema], path: Path) -> str:
+    def add_document(self, schema: type[Settings], path: Path) -> str:
         """A spec or a suite, with all that it names."""
         document, beside = load_document(schema, path)
         write_json(

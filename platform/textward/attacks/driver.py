@@ -84,10 +84,12 @@ class Attack(BatchMethod):
             self.model.states(["a"], rough=True)
 
     def _whole_search(self, target: Target) -> Search:
+        target.exhausted = target.left < 1
+        if target.exhausted:
+            return
         target.original = yield Query([()])  # free, as the audit has made this pass already
         target.settle((), target.original.odds[0], target.original.flips[0])
-        target.exhausted = target.left < 1
-        if not (target.fooled or target.exhausted):
+        if not target.fooled:
             yield from self.search(target)
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:

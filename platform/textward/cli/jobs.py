@@ -1,7 +1,7 @@
 """`--address`, and the commands that look after a cluster's jobs."""
 
 import shlex
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -35,7 +35,7 @@ def _arguments(context: typer.Context, shipment: "Shipment") -> list[str]:
 
     values: dict[str, Any] = dict(context.params)
     values |= {name: shipment.add(values[name]) for name in _FILES if values.get(name)}
-    for name, schema in {"spec": Spec, "suite": Suite}.items():
+    for name, schema in (("spec", Spec), ("suite", Suite)):
         if name in values:
             values[name] = shipment.add_document(schema, Path(values[name]))
     if "baseline" in values:
@@ -70,7 +70,9 @@ def _finish(cluster: "Cluster", job_id: str, out: Path | None, force: bool) -> N
     status = job.exit_status if job.status != "STOPPED" and job.exit_status in (0, 1, 2) else 3
     if status == 1 and job.notes["command"] != "check":  # Python's own status for a crash
         status = 3
-    with suppress(InputError if status > 1 else ()):  # a failed job may have left nothing
+    with (
+        suppress(InputError) if status > 1 else nullcontext()
+    ):  # a failed job may have left nothing
         if folder := remote.fetch(job, out, force):
             say(f"Results: {folder}")
     raise typer.Exit(status)

@@ -116,7 +116,7 @@ class Fit:
         tried = [
             it.variant
             | {name: it.figure(name) for name in ("clean", *figures)}
-            | {"faithful": it.faithful}
+            | {"faithful": it.faithful, "constant": it.constant}
             for it in scores
             if it.variant
         ]

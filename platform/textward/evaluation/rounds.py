@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from textward.base.progress import Progress
 from textward.data.dataset import Dataset
-from textward.evaluation.evidence import Evidence, Success
+from textward.evaluation.evidence import Evidence
 from textward.evaluation.metrics import macro_f1, wilson_interval
 from textward.evaluation.results import Accuracy, MethodResult
 from textward.verifiers.executor import Executor
@@ -91,9 +91,10 @@ class Rounds(ABC):
         )
 
     def with_attack_figures(self, method: Method, result: MethodResult) -> MethodResult:
-        def success(known: Evidence) -> Success | None:
-            earlier = known.witness and Success(known.witness, known.witness_class, True)
-            return known.successes.get(method.name) or ((result.scope != "all" and earlier) or None)
+        def wrong_class(known: Evidence) -> int | None:
+            if method.name in known.successes:
+                return known.successes[method.name].winner
+            return known.witness_class if known.witness and result.scope != "all" else None
 
         own = [
             it.successes[method.name]
@@ -106,7 +107,7 @@ class Rounds(ABC):
             broken=len(own),
             own_candidates=not method.confined(),
             interval=None if share is None else wilson_interval(share, len(self.labels)),
-            macro_f1=self.f1_with(lambda known: (found := success(known)) and found.winner),
+            macro_f1=self.f1_with(wrong_class),
             success_rate=len(own) / result.examples if result.examples else None,
             mean_queries=result.queries / result.examples if result.examples else None,
             mean_edits=statistics.fmean(len(it.edits) for it in own) if own else None,

@@ -17,7 +17,7 @@ class Studies:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._plan = plan
         self._asked: dict[str, optuna.Trial] = {}
-        directions = ["maximize"] * len(plan.figures)
+        directions = [optuna.study.StudyDirection.MAXIMIZE] * len(plan.figures)
         self._studies = [optuna.create_study(directions=directions) for _ in plan.studies]
 
     def trials(self) -> list[Trial]:
