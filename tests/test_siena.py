@@ -154,7 +154,7 @@ def test_training_reads_stored_features_but_for_beta(monkeypatch):
 @pytest.fixture(scope="module")
 def patched(trained, tmp_path_factory):
     out = tmp_path_factory.mktemp("patched")
-    textward.patch(trained, "sample", out, steps=150, track=False, **SMALL)
+    textward.patch(trained, "sample", out, track=False, **SMALL | {"head_size": 32})
     return out / "model"
 
 

@@ -27,3 +27,9 @@ def _coarse_tag(word: str) -> str:
 def same_part_of_speech(word: str, other: str) -> bool:
     tags = {_coarse_tag(word), _coarse_tag(other)}
     return len(tags) == 1 or tags == _CONTENT
+
+
+def load_word_lists() -> None:
+    """Ahead of an attack, so that the seconds count as set-up."""
+    _stop_words()
+    _coarse_tag("a")

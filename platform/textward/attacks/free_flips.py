@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from textward.attacks.english import is_stop_word, same_part_of_speech
+from textward.attacks.english import is_stop_word, load_word_lists, same_part_of_speech
 from textward.attacks.lexicon import Best, LexiconAttack, Unit
 from textward.attacks.search import Request, Search, Target
 from textward.attacks.slopes import Gradients
+from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits, with_edit
 
 _COSINE = 0.8
@@ -51,6 +52,10 @@ class CosineHotFlip(FreeHotFlip):
     """The constraints mask the vocabulary before the best flip is taken."""
 
     name = "hotflip_cosine"
+
+    @classmethod
+    def require(cls, limits: AuditSpec) -> None:
+        load_word_lists()
 
     @cached_property
     def _neighbours(self) -> dict[str, list[int]]:

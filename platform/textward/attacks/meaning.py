@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from textward.attacks.driver import Attack
-from textward.attacks.english import is_stop_word
+from textward.attacks.english import load_word_lists
 from textward.attacks.search import Query, Request, Target
 from textward.base.arrays import Floats
 from textward.base.errors import InputError
@@ -107,7 +107,7 @@ class MeaningAttack(Attack):
     def require(cls, limits: AuditSpec) -> None:
         _synonyms(limits.synonyms, limits.synonym_vectors)
         _encoder(limits.encoder)
-        is_stop_word("a")
+        load_word_lists()
 
     def synonyms(self, word: str) -> list[str]:
         """The nearest first, in the word's own case."""
