@@ -36,7 +36,6 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/actors.py
 	$(BIN)/python benchmarks/siena.py
 	$(BIN)/python benchmarks/attack_overhead.py
-	$(BIN)/python benchmarks/sweep_overhead.py
 
 bench-textattack: $(INSTALLED)
 	$(PYTHON) -m venv .venv/textattack

@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -63,7 +62,7 @@ def train_defense(
     os.environ.update(secrets)  # MLflow reads its credentials there
     run = replace(parent, id=config["run"], relay=Relay(vault.keep))
     try:
-        run.log(tags={"node": ray.get_runtime_context().get_node_id(), "began": time.time()})
+        run.log(tags={"node": ray.get_runtime_context().get_node_id()})
         for report in _reports(restored(plan, config, bases, vault), run, vault, config["key"]):
             tune.report({"report": json.dumps(report)})
     except Exception as error:
