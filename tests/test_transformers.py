@@ -82,11 +82,9 @@ def test_every_witness_replays_through_predict_and_changes_nothing_else(
         ] != row.label
 
 
-def test_a_small_space_is_certified_whatever_the_rough_pass_says(tmp_path):
+def test_a_small_space_is_certified(tmp_path):
     texts = textward.load_data("sample").texts[:12]
     model = balanced(textward.load_model(save_transformer("bert", tmp_path, size=128)), texts)
-    rough, exact = model.states(texts, rough=True), model.scores(texts)
-    assert 0 < np.abs(rough - exact).max() < 0.5 or torch.backends.quantized.engine != "x86"
     threat = Threat({"a": ["s"], "e": ["r"]}, 2)
     rows = audit_with(model, Dataset.of(texts, model.predict(texts)), threat).rows
     truth = ["certified" if plain_radius(model, threat, it) == 2 else "broken" for it in texts]

@@ -20,7 +20,7 @@ from textward.verifiers.method import Case
 _LARGEST_ASK = 256
 # Against the mean of many draws, a search that stopped at a bare majority would flatter the model.
 _FIRMLY_WRONG = 0.9
-# A rough pass has erred by less than this in log odds. Any answer below it is computed again.
+# A rough pass errs by far less than this. Any answer below it is computed again.
 _DOUBT = 0.25
 
 

@@ -95,9 +95,7 @@ class Trainer:
         return {name: it.detach().to("cpu", copy=True) for name, it in self.parameters.items()}
 
     def load_snapshot(self, weights: dict[str, Tensor]) -> None:
-        self.defense.model.train()  # which drops what a model has derived from its weights
         self.defense.model.load_state_dict(weights, strict=False)
-        self.defense.model.eval()
 
     def state(self) -> dict[str, Tensor]:
         state = {f"weights/{name}": tensor for name, tensor in self.snapshot().items()}

@@ -14,7 +14,6 @@ from textward.base.files import fingerprint
 from textward.models.batching import in_groups, length_groups
 from textward.models.conv_kernels import as_array
 from textward.models.network import Embedded, Layout, Lexicon, Network, pad_rows
-from textward.models.precision import rough_copy
 from textward.spec.schema import Count, ModelSettings, Natural
 from textward.threats.words import is_word
 
@@ -75,7 +74,6 @@ class Transformer(Network):
         tokenizer.model_max_length = self.max_length
         if config.pad_token_id is None:  # a decoder finds its last token by the padding
             config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
-        self._rough: list[Any] = []  # in a list, the copy is no submodule
         self._remembered: dict[str, Floats] | None = None
         self._freeze(settings.frozen_layers)
         self.eval()
@@ -89,18 +87,6 @@ class Transformer(Network):
                 tensor.requires_grad_(False)
                 if tensor is frozen[-1]:
                     break
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_rough": []}
-
-    def train(self, mode: bool = True) -> "Transformer":
-        if mode:  # the weights are about to change
-            self._rough.clear()
-        return super().train(mode)
-
-    def place(self, device: str) -> None:
-        self._rough.clear()
-        super().place(device)
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:
         whole = list(map(whole_characters, texts))
@@ -160,26 +146,20 @@ class Transformer(Network):
     def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
         known = self._remembered
         if known is None or not rough or not texts:
-            return self._compute_features(texts, rough)
+            return self._compute_features(texts)
         new = [text for text in dict.fromkeys(texts) if text not in known]
-        known |= zip(new, self._compute_features(new, rough).astype(np.float32), strict=True)
+        known |= zip(new, self._compute_features(new).astype(np.float32), strict=True)
         return np.stack([known[text] for text in texts])
 
-    def _compute_features(self, texts: Sequence[str], rough: bool) -> Floats:
-        if rough and not self._rough:
-            self._rough.append(rough_copy(self.network, keep=self.last_layer()))
-        network, ids = self._rough[0] if rough else self.network, self._ids(texts)
+    def _compute_features(self, texts: Sequence[str]) -> Floats:
+        """Always in full precision: with 8-bit layers, a search misses witnesses."""
+        ids = self._ids(texts)
 
         def run(rows: list[int]) -> Floats:
-            with torch.autocast("cuda", enabled=rough and self.device.type == "cuda"):
-                features = self._run(network, self._embed_ids([ids[row] for row in rows]))
-            return as_array(features.float())
+            return as_array(self._run(self.network, self._embed_ids([ids[row] for row in rows])))
 
         groups = self._groups([len(row) for row in ids])
         return in_groups(run, groups, (len(texts), self.last_layer().in_features))
-
-    def has_rough_pass(self) -> bool:
-        return True
 
     def last_layer(self) -> nn.Linear:
         return _output_layer(self.network)
