@@ -80,8 +80,6 @@ class Attack(BatchMethod):
 
     def warm_up(self) -> None:
         self.require(self.setting.limits)
-        if isinstance(self.model, Network):
-            self.model.states(["a"], rough=True)
 
     def _whole_search(self, target: Target) -> Search:
         target.exhausted = target.left < 1

@@ -15,6 +15,7 @@ from textward.base.arrays import Flags, Floats
 from textward.base.noise import Keys, branch
 from textward.models.base import NO_PREDICTION, Classifier, predictions
 from textward.threats.space import Edits, Space, apply_edits
+from textward.verifiers.head import rival_margins
 from textward.verifiers.method import Case
 
 _LARGEST_ASK = 256
@@ -167,8 +168,8 @@ class Query(Request):
         cls._compute(new, rough=True)
         if new and model.has_rough_pass() and not model.random:
             logits = np.array([target.states[hash(text)] for target, text in new])
-            own = np.arange(logits.shape[1]) == [[target.case.label] for target, _ in new]
-            margins = logits[own] - np.where(own, -np.inf, logits).max(1)
+            labels = np.array([target.case.label for target, _ in new])
+            margins = rival_margins(logits, labels).min(1)
             cls._compute([new[at] for at in np.flatnonzero(~(margins > _DOUBT))], rough=False)
         sizes = (len(query.candidates) for _, query in asked)
         return [cls._answer(*pair, size) for pair, size in zip(spelt, sizes, strict=True)]

@@ -33,7 +33,7 @@ class Classifier(ABC):
     def states(self, texts: Sequence[str], rough: bool = False) -> States:
         """For each text, the part of the forward pass that never varies, and so may be cached.
 
-        With `rough`, a model may trade precision for speed. Only a search asks for that.
+        With `rough`, the last digits may differ from those of `scores`. Only a search allows that.
         """
         return self.scores(texts)
 

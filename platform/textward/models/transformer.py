@@ -13,6 +13,7 @@ from textward.base.arrays import Floats
 from textward.base.files import fingerprint
 from textward.models.batching import in_groups, length_groups
 from textward.models.conv_kernels import as_array
+from textward.models.first_token import first_token_only
 from textward.models.network import Embedded, Layout, Lexicon, Network, pad_rows
 from textward.spec.schema import Count, ModelSettings, Natural
 from textward.threats.words import is_word
@@ -106,10 +107,11 @@ class Transformer(Network):
     def embed(self, texts: Sequence[str]) -> Embedded:
         return self._embed_ids(self._ids(texts))
 
-    def _run(self, network: Any, embedded: Embedded) -> Tensor:
-        """Hooks swap in the vectors and catch the features, so no architecture is special."""
+    def _run(self, embedded: Embedded) -> Tensor:
+        """Hooks swap in the vectors and catch the features, so any architecture will do."""
         caught: list[Tensor] = []
-        with ExitStack() as hooks:
+        network = self.network
+        with ExitStack() as hooks, first_token_only(network):
             table, last = network.get_input_embeddings(), _output_layer(network)
             hooks.enter_context(table.register_forward_hook(lambda *_: embedded.vectors))
             hooks.enter_context(last.register_forward_pre_hook(lambda _, it: caught.append(it[0])))
@@ -132,7 +134,7 @@ class Transformer(Network):
         for rows in groups:
             at = (rows, slice(lengths[rows[-1]]))
             part = Embedded(embedded.vectors[at], embedded.mask[at], embedded.ids[at])
-            parts.append(self._run(self.network, part))
+            parts.append(self._run(part))
         return torch.cat(parts)[np.argsort([row for rows in groups for row in rows]).tolist()]
 
     @contextmanager
@@ -156,7 +158,7 @@ class Transformer(Network):
         ids = self._ids(texts)
 
         def run(rows: list[int]) -> Floats:
-            return as_array(self._run(self.network, self._embed_ids([ids[row] for row in rows])))
+            return as_array(self._run(self._embed_ids([ids[row] for row in rows])))
 
         groups = self._groups([len(row) for row in ids])
         return in_groups(run, groups, (len(texts), self.last_layer().in_features))
