@@ -1,6 +1,7 @@
 """Verdicts that can be worked out by hand."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -221,4 +222,4 @@ def test_intervals_equal_scipys(hits, total):
 
 
 def test_macro_f1():
-    assert macro_f1("aaab", ["a", "a", "b", "b"]) == pytest.approx((4 / 5 + 2 / 3) / 2)
+    assert macro_f1(Counter(zip("aaab", "aabb", strict=True))) == pytest.approx((4 / 5 + 2 / 3) / 2)

@@ -10,7 +10,7 @@ import pytest
 
 from builders import delimited
 from textward import InputError, load_data
-from textward.base.text_files import read_bytes
+from textward.base.text_files import read_text
 
 ROWS = [
     ("NA", "yes"),
@@ -211,7 +211,7 @@ def test_bad_files_name_the_cause(tmp_path, message):
 def test_the_size_limit_counts_what_is_unpacked(tmp_path):
     (tmp_path / "d.gz").write_bytes(gzip.compress(bytes(3 << 20)))
     with pytest.raises(InputError, match="limit of 2 MiB"):
-        read_bytes(tmp_path / "d.gz", 2 << 20)
+        read_text(tmp_path / "d.gz", 2 << 20)
 
 
 def test_inspect_shows_what_was_read(cli, tmp_path):

@@ -20,6 +20,7 @@ def test_members_and_counts_equal_the_plain_list(case):
     threat, text = case
     space, plain = threat.space(text), plain_members(threat, text)
     assert Counter(space) == Counter(member for _, member in plain)
+    assert threat.count(text) == len(plain)
     for delta in range(threat.delta + 1):
         assert space.count(delta) == sum(size <= delta for size, _ in plain)
 

@@ -15,16 +15,16 @@ from textward.base.files import claim_output, fingerprint
 from textward.base.journal import JOURNAL, Journal, claim_unfinished
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
-from textward.data.loading import load_data
+from textward.data.loading import open_data
 from textward.evaluation.audit import run_audit
 from textward.evaluation.methods import named_methods, require_resources
 from textward.evaluation.results import AuditResult
 from textward.models.base import Classifier
 from textward.models.function import FunctionModel, ScoringFunction
 from textward.reports.pages import write_audit
-from textward.spec.schema import AuditSpec, Count, Seed, Settings, validate
+from textward.spec.schema import AuditSpec, Count, Reading, Seed, Settings, validate
 from textward.threats.tables import TableSource
-from textward.threats.threat import Threat
+from textward.threats.threat import Threat, threat_of
 from textward.tracking.records import log_audit
 from textward.tracking.runs import open_run
 from textward.verifiers.executor import Executor
@@ -49,14 +49,6 @@ def executor_for(workers: int) -> AbstractContextManager[Executor]:
     from textward.cluster.actors import actor_pool  # Ray takes a second to import
 
     return actor_pool(workers)
-
-
-def _threat(threat: Threat | TableSource, delta: int | None) -> Threat:
-    if isinstance(threat, Threat):
-        return threat if delta is None else threat.with_delta(delta)
-    if delta is None:
-        raise InputError("The threat has no budget. Pass delta=N, or a Threat.")
-    return Threat(threat, delta)
 
 
 def _subject(setting: Setting, rows: Dataset, label_map: Mapping[str, str] | None) -> str:
@@ -128,8 +120,9 @@ def audit(
         claim_unfinished(Path(out), resume, force)
     elif resume:
         raise InputError("resume needs the folder of the interrupted audit. Pass out=.")
-    threat = _threat(threat, delta)
-    rows = (data if isinstance(data, Dataset) else load_data(data, split)).sample(limit, seed)
+    threat = threat_of(threat, delta)
+    rows = data if isinstance(data, Dataset) else open_data(data, split, Reading())
+    rows = rows.sample(limit, seed)
     if isinstance(model, str | os.PathLike):
         loaded = load_model(model, tau_test=tau_test, trust_remote_code=trust_remote_code)
         model = on_best_device(loaded, runs_here(workers))
@@ -141,7 +134,7 @@ def audit(
         surrogate = load_model(surrogate, trust_remote_code=trust_remote_code)
     setting = Setting(model, threat, limits, seed, surrogate)
     named_methods(setting, limits.methods)  # bad input is refused before a run or Ray starts
-    rows.label_ids(model.labels, label_map)
+    rows.classes(model.labels, label_map)
     require_resources(limits.methods, limits)
 
     journal = (

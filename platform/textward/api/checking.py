@@ -88,7 +88,7 @@ def check(
     surrogate = load_model(limits.surrogate) if limits.surrogate else None
     setting = Setting(model, threat, limits, seed, surrogate, earlier)
     named_methods(setting, limits.methods)
-    rows.label_ids(model.labels, parsed.data.label_map)
+    rows.classes(model.labels, parsed.data.label_map)
     require_resources(limits.methods, limits)
 
     tags = {"suite": parsed.name, "model": model.kind, "dataset": rows.name, "threat": threat.name}

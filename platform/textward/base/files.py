@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from textward.base.errors import InputError
+from textward.base.spool import PAGE, Spool, batched
 
 Files = dict[str, bytes]  # by relative path
 
@@ -98,11 +99,24 @@ def unpack(files: Files, folder: Path) -> None:
         (folder / name).write_bytes(content)
 
 
+def _json_list(items: Iterable[object]) -> Iterator[bytes]:
+    yield b"["
+    for at, page in enumerate(batched(items, PAGE)):
+        yield b", " * bool(at) + json.dumps(page, sort_keys=True)[1:-1].encode()
+    yield b"]"
+
+
 def fingerprint(*parts: object) -> str:
-    """A short hash of bytes and JSON values."""
+    """A short hash of bytes and JSON values. A spool counts as the list of its items."""
     digest = hashlib.sha256()
     for part in parts:
-        raw = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
-        digest.update(len(raw).to_bytes(8, "big"))
-        digest.update(raw)
+        pieces: Iterable[bytes]
+        if isinstance(part, Spool):
+            size, pieces = sum(map(len, _json_list(part))), _json_list(part)
+        else:
+            raw = part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode()
+            size, pieces = len(raw), [raw]
+        digest.update(size.to_bytes(8, "big"))
+        for piece in pieces:
+            digest.update(piece)
     return digest.hexdigest()[:16]

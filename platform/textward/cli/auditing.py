@@ -26,6 +26,7 @@ from textward.cli.options import (
     TrustCode,
     Workers,
     Worksheet,
+    named_data,
     parse_label_map,
 )
 
@@ -93,21 +94,12 @@ def audit(
         return
     from textward.api import auditing
     from textward.cli.terminal import TerminalProgress, say, show_table, warn
-    from textward.data.loading import load_data
     from textward.reports import tables
     from textward.threats.threat import Threat
 
     result = auditing.audit(
         model,
-        load_data(
-            data,
-            split,
-            text_column=text_column,
-            label_column=label_column,
-            encoding=encoding,
-            header=header,
-            sheet=sheet,
-        ),
+        named_data(context),
         Threat(threat, delta, match_case=match_case, insert=insert, delete=delete, swap=swap),
         out=out,
         methods=method or (),

@@ -1,11 +1,14 @@
 """The arguments and flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from textward.base.errors import InputError
+
+if TYPE_CHECKING:
+    from textward.data.dataset import Dataset
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
 Model = Annotated[
@@ -46,3 +49,13 @@ def parse_label_map(pairs: list[str]) -> dict[str, str]:
     if bad := [part for part in parts if "=" not in part]:
         raise InputError(f"--label-map {bad[0]!r} has no '='. Write DATA_LABEL=MODEL_LABEL.")
     return dict(part.split("=", 1) for part in parts)
+
+
+def named_data(context: Context, labelled: bool = True) -> "Dataset":
+    """The rows that a command's DATA, --split and reading flags name."""
+    from textward.data.loading import open_data
+    from textward.spec.schema import Reading, validate
+
+    given = context.params
+    reading = validate(Reading, {key: given.get(key) for key in Reading.model_fields})
+    return open_data(given["data"], given.get("split"), reading, labelled)

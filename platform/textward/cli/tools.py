@@ -20,10 +20,12 @@ from textward.cli.options import (
     TextColumn,
     TrustCode,
     Worksheet,
+    named_data,
 )
 
 
 def predict(
+    context: typer.Context,
     model: Model,
     data: Data,
     out: OutFile,
@@ -40,17 +42,8 @@ def predict(
     """Write each row's prediction and logits as JSON Lines."""
     from textward.api.models import load_model, on_best_device, write_predictions
     from textward.cli.terminal import TerminalProgress, say, warn
-    from textward.data.loading import load_data
 
-    rows = load_data(
-        data,
-        split,
-        text_column=text_column,
-        encoding=encoding,
-        header=header,
-        sheet=sheet,
-        labelled=False,
-    )
+    rows = named_data(context, labelled=False)
     loaded = load_model(model, seed=seed, tau_test=tau_test, trust_remote_code=trust_remote_code)
     write_predictions(on_best_device(loaded), rows, out, force, TerminalProgress())
     warn(rows.warnings())
@@ -89,6 +82,7 @@ def ui(
 
 
 def inspect(
+    context: typer.Context,
     data: Annotated[str, Argument(metavar="DATA", help="As for --data.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     split: Split = None,
@@ -100,17 +94,8 @@ def inspect(
 ) -> None:
     """Show what is read: rows, labels, columns, encoding, and the lines that were skipped."""
     from textward.cli.terminal import say, show_table
-    from textward.data.loading import load_data
 
-    rows = load_data(
-        data,
-        split,
-        text_column=text_column,
-        label_column=label_column,
-        encoding=encoding,
-        header=header,
-        sheet=sheet,
-    )
+    rows = named_data(context)
     facts = {**rows.describe(), "fingerprint": rows.fingerprint()}
     if as_json:
         typer.echo(json.dumps({"format": 1, **facts}, indent=2))

@@ -2,32 +2,43 @@
 
 import io
 import json
+import tempfile
 import warnings
 import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from textward.base.errors import InputError
-from textward.base.text_files import check_size
+from textward.base.spool import PAGE, Spool
+from textward.base.text_files import BLOCK, check_size, read_blocks
 from textward.data.sheet import TITLE_ROWS, Row, Sheet, header_score, is_empty
 from textward.spec.schema import Reading
 
 
-def read_parquet(raw: bytes, path: Path, reading: Reading) -> Sheet:
-    from pyarrow import ArrowException, BufferReader, parquet
+def arrow_rows(batches: Iterable[Any]) -> Iterator[Row]:
+    pages = (zip(*(it.to_pylist() for it in batch.columns), strict=True) for batch in batches)
+    return (Row(at, list(row)) for at, row in enumerate(chain.from_iterable(pages), 1))
+
+
+def read_parquet(path: Path, reading: Reading) -> Sheet:
+    from pyarrow import ArrowException, parquet
 
     try:
-        file = parquet.ParquetFile(BufferReader(raw))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_size(sum(group.total_byte_size for group in groups), path)
-        table = file.read()
+        with tempfile.TemporaryFile() as unpacked:
+            unpacked.writelines(read_blocks(path))
+            file = parquet.ParquetFile(unpacked, buffer_size=BLOCK, pre_buffer=False)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            check_size(sum(group.total_byte_size for group in groups), path)
+            rows = Spool(arrow_rows(file.iter_batches(PAGE, use_threads=False)))
     except (ArrowException, OSError) as error:
         raise InputError(f"{path} is not valid Parquet ({error}). Write it again.") from None
     # The datasets library keeps the names of its class numbers here.
-    stored = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}"))
+    stored = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
     features = stored.get("info", {}).get("features", {})
     names = {column: it["names"] for column, it in features.items() if "names" in it}
-    cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    return Sheet([Row(at, list(row)) for at, row in enumerate(cells, 1)], table.column_names, names)
+    return Sheet(rows, file.schema_arrow.names, names)
 
 
 def _worksheets(raw: bytes, path: Path) -> dict[str, list[Row]]:
@@ -72,10 +83,10 @@ class Unreadable:
         return self._description
 
 
-def read_xlsx(raw: bytes, path: Path, reading: Reading) -> Sheet:
+def read_xlsx(path: Path, reading: Reading) -> Sheet:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl drops
-            sheets = _worksheets(raw, path)
+            sheets = _worksheets(b"".join(read_blocks(path)), path)
     except InputError:
         raise
     except Exception as error:  # zip, XML and openpyxl each have their own

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from textward.base.errors import InputError
+from textward.base.spool import PAGE, Spool, batched
 from textward.data.dataset import Dataset, order_labels
 from textward.data.layout import find_layout
 from textward.data.sheet import Sheet
@@ -30,19 +32,27 @@ def _text(cell: object, where: str) -> str:
     return cell
 
 
-def _label(cell: object, where: str) -> str:
-    name = unicodedata.normalize("NFKC", str(cell)).strip()
-    if not isinstance(cell, str | int | float) or _NO_VALUE.fullmatch(name):
-        raise InputError(f"{where}: no label, but {cell!r:.60}. Give it one, or remove the row.")
+@lru_cache(maxsize=1024)
+def _label_name(written: str) -> str | None:
+    name = unicodedata.normalize("NFKC", written).strip()
+    if _NO_VALUE.fullmatch(name):
+        return None
     if name.casefold() in {"true", "false"}:
         return name.casefold()
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else name
 
 
+def _label(cell: object, where: str) -> str:
+    name = _label_name(str(cell)) if isinstance(cell, str | int | float) else None
+    if name is None:
+        raise InputError(f"{where}: no label, but {cell!r:.60}. Give it one, or remove the row.")
+    return name
+
+
 def _name_labels(
-    labels: list[str], listed: Sequence[str], origin: str
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    labels: Spool[str], listed: Sequence[str], origin: str
+) -> tuple[Spool[str], tuple[str, ...]]:
     """Numbers index the listed names, if there are any. Spellings that differ in case are one."""
     distinct = set(labels)
     if (
@@ -55,9 +65,9 @@ def _name_labels(
                 f"{origin} has the label {min(outside)}, but only 0 to {len(listed) - 1} have "
                 "names. Add its name to labels.txt, or choose a split with labels by --split."
             )
-        return tuple(listed[int(label)] for label in labels), tuple(listed)
+        return Spool(listed[int(label)] for label in labels), tuple(listed)
     spelling: dict[str, str] = {}
-    merged = tuple(spelling.setdefault(label.casefold(), label) for label in labels)
+    merged = Spool(spelling.setdefault(label.casefold(), label) for label in labels)
     return merged, order_labels(merged)
 
 
@@ -73,15 +83,16 @@ def to_dataset(
 ) -> Dataset:
     """`origin` names the file in errors."""
     layout = find_layout(sheet, reading, labelled, origin)
-    places = [f"{origin}, line {row.line}" for row in layout.rows]
-    cells = list(zip((row.cells for row in layout.rows), places, strict=True))
-    texts = tuple(_text(row[layout.text], where) for row, where in cells)
-    labels: tuple[str, ...] | None = None
+    texts, labels = Spool[str](), Spool[str]()
+    for rows in batched(layout.rows, PAGE):
+        placed = [(cells, f"{origin}, line {line}") for line, cells in rows]
+        texts.extend(_text(cells[layout.text], where) for cells, where in placed)
+        if layout.label is not None:
+            labels.extend(_label(cells[layout.label], where) for cells, where in placed)
     names: tuple[str, ...] = ()
     if layout.label is not None:
         listed = sheet.class_names.get(layout.header[layout.label], label_names)
-        raw = [_label(row[layout.label], where) for row, where in cells]
-        labels, names = _name_labels(raw, listed, origin)
+        labels, names = _name_labels(labels, listed, origin)
     facts = {
         "columns": layout.header,
         "text_column": layout.header[layout.text],
@@ -89,6 +100,6 @@ def to_dataset(
         "inferred": layout.inferred,
         "encoding": None,
         **sheet.facts,
-        "skipped": [line._asdict() for line in layout.skipped],
+        "skipped": [line._asdict() for line in sorted(layout.skipped)],
     }
-    return Dataset(name, split, texts, labels, names, tuple(range(len(texts))), facts)
+    return Dataset(name, split, texts, labels or None, names, range(len(texts)), facts)

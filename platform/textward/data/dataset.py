@@ -1,8 +1,9 @@
 """Texts with their labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +19,10 @@ class Dataset:
 
     name: str
     split: str | None
-    texts: tuple[str, ...]
-    labels: tuple[str, ...] | None
+    texts: Sequence[str]
+    labels: Sequence[str] | None
     label_names: tuple[str, ...]
-    indices: tuple[int, ...]  # each row's position in its file
+    indices: Sequence[int]  # each row's position in its file
     reading: dict[str, Any] = field(default_factory=dict, compare=False)  # how the file was read
 
     def __len__(self) -> int:
@@ -43,15 +44,26 @@ class Dataset:
             self,
             split=split or self.split,
             texts=tuple(self.texts[row] for row in rows),
-            labels=self.labels and tuple(self.labels[row] for row in rows),
+            labels=tuple(self.labels[row] for row in rows) if self.labels else None,
             indices=tuple(self.indices[row] for row in rows),
         )
+
+    def in_memory(self) -> Self:
+        """Rows that were just read lie in spools, which are slow to jump about in."""
+        labels = tuple(self.labels) if self.labels else None
+        return replace(self, texts=tuple(self.texts), labels=labels, indices=tuple(self.indices))
+
+    def parts(self, size: int) -> Iterator[Self]:
+        for first in range(0, len(self), size):
+            yield self.take(range(first, min(first + size, len(self))))
 
     def sample(self, limit: int | None, seed: int) -> Self:
         """A seeded sample, in the original order."""
         if limit is None or limit >= len(self):
             return self
-        return self.take(sorted(np.random.default_rng(seed).permutation(len(self))[:limit]))
+        return self.take(
+            sorted(np.random.default_rng(seed).permutation(len(self))[:limit].tolist())
+        )
 
     def renamed(self, label_map: Mapping[str, str]) -> Self:
         labels, names = (
@@ -60,7 +72,7 @@ class Dataset:
         )
         return replace(self, labels=labels, label_names=tuple(dict.fromkeys(names)))
 
-    def required_labels(self) -> tuple[str, ...]:
+    def required_labels(self) -> Sequence[str]:
         if self.labels is None:
             raise InputError(f"{self.name} has no labels. Name their column with --label-column.")
         return self.labels
@@ -69,10 +81,12 @@ class Dataset:
         counts = Counter(self.labels or ())
         return {name: counts[name] for name in self.label_names if counts[name]}
 
-    def label_ids(self, names: Sequence[str], label_map: Mapping[str, str] | None = None) -> Ints:
-        """Each row's index among a model's label names, matched without regard to case."""
-        labels, ids = self.required_labels(), {}
-        for label in dict.fromkeys(labels):
+    def classes(
+        self, names: Sequence[str], label_map: Mapping[str, str] | None = None
+    ) -> dict[str, int]:
+        """Each label's index among a model's label names, matched without regard to case."""
+        ids = {}
+        for label in dict.fromkeys(self.required_labels()):
             wanted = (label_map or {}).get(label, label)
             if (match := matching_label(wanted, names)) is None:
                 raise InputError(
@@ -81,7 +95,12 @@ class Dataset:
                     "--label-map DATA_LABEL=MODEL_LABEL (in a spec: data.label_map)."
                 )
             ids[label] = match
-        return np.array([ids[label] for label in labels], np.int64)
+        return ids
+
+    def label_ids(self, names: Sequence[str]) -> Ints:
+        """`classes`, for each row."""
+        classes = self.classes(names)
+        return np.array([classes[label] for label in self.required_labels()], np.int64)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -102,8 +121,12 @@ class Dataset:
             notes.append(f"{lines} lines of {self.name} were taken as titles or repeated headers.")
         return [f"{note} Check with 'textward data inspect'." for note in notes]
 
-    def fingerprint(self) -> str:
+    @cached_property
+    def _fingerprint(self) -> str:
         return fingerprint(self.texts, self.labels)
+
+    def fingerprint(self) -> str:
+        return self._fingerprint
 
 
 def matching_label(label: str, names: Sequence[str]) -> int | None:

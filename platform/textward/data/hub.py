@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from textward.base.errors import InputError
-from textward.data.sheet import Row, Sheet
+from textward.base.spool import PAGE
+from textward.data.binary_files import arrow_rows
+from textward.data.sheet import Sheet
 from textward.data.sources import DownloadError, check_hub_answers, is_offline, load_from_hub
 
 PREFIX = "hf:"
@@ -26,7 +28,4 @@ class HubData:
     def sheet(self, split: str) -> Sheet:
         data = self._splits[split]
         names = {key: it.names for key, it in data.features.items() if hasattr(it, "names")}
-        rows = zip(*data.to_dict().values(), strict=True)
-        return Sheet(
-            [Row(at, list(row)) for at, row in enumerate(rows, 1)], data.column_names, names
-        )
+        return Sheet(arrow_rows(data.with_format("arrow").iter(PAGE)), data.column_names, names)

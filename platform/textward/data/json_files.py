@@ -1,11 +1,12 @@
 """JSON and JSON Lines."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from textward.base.errors import InputError
-from textward.base.text_files import format_of, split_lines
+from textward.base.text_files import TextFile, format_of
 from textward.data.sheet import Row, Sheet, from_records
 from textward.spec.schema import Reading
 
@@ -22,9 +23,8 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _parse = json.JSONDecoder(object_pairs_hook=_no_repeats).decode
 
 
-def _lines(text: str, path: Path) -> Sheet:
-    records = []
-    for number, line in enumerate(split_lines(text), 1):
+def _records(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(text.lines(), 1):
         if not (line := line.removeprefix("\ufeff")).strip():
             continue
         try:
@@ -33,11 +33,10 @@ def _lines(text: str, path: Path) -> Sheet:
             record = None
         if not isinstance(record, dict):
             raise InputError(
-                f"{path}, line {number}: not a JSON object with distinct keys. "
+                f"{text.path}, line {number}: not a JSON object with distinct keys. "
                 f"Write one such as {_EXAMPLE} on each line."
             )
-        records.append((number, record))
-    return from_records(records)
+        yield number, record
 
 
 def _holds(value: object, kind: type) -> bool:
@@ -69,14 +68,14 @@ def _document(value: Any, path: Path) -> Sheet:
     raise InputError(f"Cannot tell which rows {path} holds. Write one list: [{_EXAMPLE}].")
 
 
-def read_json(text: str, path: Path, reading: Reading) -> Sheet:
-    is_list = text.lstrip().startswith("[")
+def read_json(text: TextFile, reading: Reading) -> Sheet:
+    path, is_list = text.path, text.start.lstrip().startswith("[")
     if is_list or format_of(path) == "json":
         try:
-            value = _parse(text)
+            value = _parse(text.whole())
         except (ValueError, RecursionError) as error:
             if is_list or not str(error).startswith("Extra data"):
                 raise InputError(f"{path} is not valid JSON ({error}). Fix the file.") from None
         else:
             return _document(value, path)
-    return _lines(text, path)
+    return from_records(_records(text))

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from textward.base.errors import InputError, suggest
 from textward.data.sheet import (
@@ -17,14 +19,15 @@ from textward.data.sheet import (
 )
 from textward.spec.schema import Reading
 
+_TELLING_ROWS = 20_000  # the layout goes by so many
 _CODE = re.compile(r"\s*(-?\d+([.,]\d+)?|true|false)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Layout:
     header: list[str]  # the columns' numbers, where the file has no header
-    rows: list[Row]
-    skipped: list[Skipped]
+    rows: Iterable[Row]
+    skipped: list[Skipped]  # fills as the rows are gone through
     text: int
     label: int | None
     inferred: list[str]  # the roles that went by the cells, as no name or flag settled them
@@ -128,11 +131,12 @@ def _missing(header: list[str], role: str, origin: str) -> InputError:
     )
 
 
-def _check_widths(layout: Layout, may_end_early: bool, origin: str) -> None:
+def _of_full_width(layout: Layout, may_end_early: bool, origin: str) -> Iterator[Row]:
     """A row that spills over or stops short was split in the wrong place."""
     header, needed = layout.header, max(layout.text, layout.label or 0) + 1
     width = max([needed, *(at + 1 for at, name in enumerate(header) if name)])
-    for line, cells in layout.rows:
+    for row in layout.rows:
+        line, cells = row
         if len(cells) < (needed if may_end_early else width) or not all(
             map(is_empty, cells[width:])
         ):
@@ -140,41 +144,47 @@ def _check_widths(layout: Layout, may_end_early: bool, origin: str) -> None:
                 f"{origin}, line {line}: {len(cells)} fields, but the table has {width}. "
                 "Give every row all its fields, and quote texts that hold the separator."
             )
+        yield row
 
 
-def _drop_empty(sheet: Sheet) -> tuple[list[Row], list[Skipped]]:
+def _filled(sheet: Sheet, skipped: list[Skipped]) -> Iterator[Row]:
     keyed, quoting = sheet.header is not None, sheet.facts.get("separator", "\t") != "\t"
-    rows, skipped = [], []
     for row in sheet.rows:
         # Under a key, an empty string was written on purpose. So was a lone pair of quotes.
         filled = (cell is not None if keyed else not is_empty(cell) for cell in row.cells)
         if any(filled) or (quoting and row.cells == [""]):
-            rows.append(row)
+            yield row
         else:
             skipped.append(Skipped(row.line, "empty"))
-    return rows, skipped
+
+
+def _without_repeats(rows: Iterable[Row], header: Row, skipped: list[Skipped]) -> Iterator[Row]:
+    """Files that were joined repeat their header. In a lone column, it could as well be a text."""
+    for row in rows:
+        if row.cells == header.cells and header.cells[1:]:
+            skipped.append(Skipped(row.line, "repeats the header"))
+        else:
+            yield row
 
 
 def _take_header(
-    rows: list[Row], reading: Reading, origin: str
-) -> tuple[list[str] | None, list[Row], list[Skipped]]:
-    start, named = _header_at(rows, reading, origin)
+    rows: Iterator[Row], reading: Reading, origin: str, skipped: list[Skipped]
+) -> tuple[list[str] | None, Iterator[Row]]:
+    first = list(islice(rows, _TELLING_ROWS))
+    start, named = _header_at(first, reading, origin) if first else (0, False)
     if not named:
-        return None, rows, []
-    top, below = rows[start], rows[start + 1 :]
-    # Files that were joined repeat it. In a lone column, that could as well be a text.
-    again = {row.line for row in below if row.cells == top.cells and top.cells[1:]}
-    skipped = [Skipped(row.line, "above the header") for row in rows[:start]]
-    skipped += [Skipped(line, "repeats the header") for line in again]
-    header = [str(cell).strip() for cell in top.cells]
-    return header, [row for row in below if row.line not in again], skipped
+        return None, chain(first, rows)
+    skipped += [Skipped(row.line, "above the header") for row in first[:start]]
+    below = _without_repeats(chain(first[start + 1 :], rows), first[start], skipped)
+    return [str(cell).strip() for cell in first[start].cells], below
 
 
 def find_layout(sheet: Sheet, reading: Reading, labelled: bool, origin: str) -> Layout:
-    names, (rows, skipped) = sheet.header, _drop_empty(sheet)
-    if rows and names is None:
-        names, rows, above = _take_header(rows, reading, origin)
-        skipped += above
+    skipped: list[Skipped] = []
+    names, later = sheet.header, _filled(sheet, skipped)
+    if names is None:
+        names, later = _take_header(later, reading, origin, skipped)
+    rows = list(islice(later, _TELLING_ROWS))
     if not rows:
         raise InputError(f"{origin} has no rows. It needs a text and a label for each example.")
     ((usual_width, _),) = Counter(len(row.cells) for row in rows).most_common(1)
@@ -189,6 +199,7 @@ def find_layout(sheet: Sheet, reading: Reading, labelled: bool, origin: str) -> 
         raise _missing(header, "text", origin)
     if labelled and label in (None, text):
         raise _missing(header, "label", origin)
-    layout = Layout(header, rows, sorted(skipped), text, label if labelled else None, inferred)
-    _check_widths(layout, bool(names) and labelled, origin)
-    return layout
+    layout = Layout(
+        header, chain(rows, later), skipped, text, label if labelled else None, inferred
+    )
+    return replace(layout, rows=_of_full_width(layout, bool(names) and labelled, origin))

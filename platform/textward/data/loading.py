@@ -109,6 +109,14 @@ def _split_files(folder: Path) -> dict[str | None, Path]:
     return files
 
 
+def open_data(
+    source: str | os.PathLike[str], split: str | None, reading: Reading, labelled: bool = True
+) -> Dataset:
+    """As `load_data`, for work that goes through the rows in order: they wait on disk."""
+    found = DataSource(source, reading)
+    return found.read(split or ("test" if found.splits else None), labelled)
+
+
 def load_data(
     source: str | os.PathLike[str],
     split: str | None = None,
@@ -126,5 +134,4 @@ def load_data(
     """
     columns = {"text_column": text_column, "label_column": label_column}
     reading = validate(Reading, {**columns, "encoding": encoding, "header": header, "sheet": sheet})
-    found = DataSource(source, reading)
-    return found.read(split or ("test" if found.splits else None), labelled)
+    return open_data(source, split, reading, labelled).in_memory()

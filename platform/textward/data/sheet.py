@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from textward.base.spool import Spool
 from textward.spec.schema import Reading
 
 USUAL_NAMES = {
@@ -27,18 +28,22 @@ class Skipped(NamedTuple):
 class Sheet:
     """Without a `header`, it is among the rows, or there is none."""
 
-    rows: list[Row]
+    rows: Iterable[Row]  # may be gone through only once
     header: list[str] | None = None
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     facts: dict[str, str] = field(default_factory=dict)  # encoding, separator, sheet
 
 
 def from_records(records: Iterable[tuple[int, Mapping[str, object]]]) -> Sheet:
-    listed = list(records)
-    header = list(dict.fromkeys(key for _, record in listed for key in record))
-    return Sheet(
-        [Row(line, [record.get(key) for key in header]) for line, record in listed], header
-    )
+    keys: dict[str, object] = {}
+
+    def cells(record: Mapping[str, object]) -> list[object]:
+        keys.update(record)  # only their order matters
+        return list(map(record.get, keys))
+
+    # The last record may yet bring a new key.
+    rows = Spool((line, cells(record)) for line, record in records)
+    return Sheet((Row(at, it + [None] * (len(keys) - len(it))) for at, it in rows), list(keys))
 
 
 def is_empty(cell: object) -> bool:

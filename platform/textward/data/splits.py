@@ -56,7 +56,7 @@ def hold_out(data: Dataset, names: list[str], seed: int) -> list[Dataset]:
 def load_splits(spec: DataSpec, seed: int) -> Splits:
     source = DataSource(spec.source, spec)
     lone = not source.splits and spec.train_split == "train"
-    train = source.read(None if lone else spec.train_split).renamed(spec.label_map)
+    train = source.read(None if lone else spec.train_split).in_memory().renamed(spec.label_map)
     if len(train.label_counts()) < 2:
         raise InputError(
             f"Every training row of {train.name} has the label {train.required_labels()[0]!r}. "
@@ -68,7 +68,7 @@ def load_splits(spec: DataSpec, seed: int) -> Splits:
     # A split under its default name may be absent; one that the spec names may not.
     missing = [role for role, name in named.items() if name == role and name not in source.splits]
     held = {
-        role: source.read(name).renamed(spec.label_map)
+        role: source.read(name).in_memory().renamed(spec.label_map)
         for role, name in named.items()
         if role not in missing
     }

@@ -74,14 +74,15 @@ class Cascade(Rounds):
                 )
                 for it in open_
             ]
-            if open_:
-                self._run(method, open_, cases, alone=not self.results)
+            self._run(method, open_, cases, alone=not self.results)
 
     def _run(self, method: Method, known: list[Evidence], cases: list[Case], alone: bool) -> None:
-        delta, ready = self.setting.threat.delta, self.warm_up(method)
-        findings = method.run(cases, self.executor, self.progress)
-        admit(method, known, findings)
-        seconds = time.perf_counter() - ready
+        delta, findings, seconds = self.setting.threat.delta, [], 0.0
+        if cases:  # else it is recorded all the same, as another part may have texts for it
+            ready = self.warm_up(method)
+            findings = method.run(cases, self.executor, self.progress)
+            admit(method, known, findings)
+            seconds = time.perf_counter() - ready
         counts = surviving(
             findings if alone else list(self.evidence.values()), delta, method.proves
         )
@@ -95,9 +96,10 @@ class Cascade(Rounds):
             seconds=seconds,
             queries=sum(found.queries for found in findings),
         )
-        self.results[method.name] = (
-            result if method.proves else self.with_attack_figures(method, result)
-        )
+        if method.proves:
+            self.results[method.name] = result
+        else:
+            self.record_attack(method, result)
 
     def by_delta(self) -> list[Accuracy]:
         known, total = list(self.evidence.values()), len(self.labels)

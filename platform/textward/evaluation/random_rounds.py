@@ -158,7 +158,7 @@ class RandomRounds(Rounds):
             evaluations=self._both(counts),
         )
         self._choose_witnesses()
-        self.results[method.name] = self.with_attack_figures(method, result)
+        self.record_attack(method, result)
 
     def _choose_witnesses(self) -> None:
         for row, known in self.evidence.items():

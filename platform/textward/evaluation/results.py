@@ -1,12 +1,14 @@
 """What an audit found, and its stored form."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
 from textward.base.errors import InputError
 from textward.base.files import read_versioned, write_json, write_json_lines
+from textward.base.spool import Spool
 
 FORMAT = 1
 
@@ -93,7 +95,7 @@ class AuditResult:
     threat: dict[str, Any]
     limits: dict[str, Any]
     fingerprints: dict[str, Any]
-    rows: list[Example]
+    rows: Sequence[Example]  # of a large audit, they wait in a temporary file
 
     @property
     def examples(self) -> int:
@@ -126,7 +128,7 @@ def read_result(folder: Path) -> AuditResult:
     stored = read_versioned(folder / "result.json", FORMAT)
     try:
         with (folder / "examples.jsonl").open(encoding="utf-8") as lines:
-            rows = [Example(**json.loads(line)) for line in lines]
+            rows = Spool(Example(**json.loads(line)) for line in lines)
         if len(rows) != stored["examples"]:
             raise ValueError(f"{len(rows)} of {stored['examples']} examples are there")
         values = {it.name: stored[it.name] for it in fields(AuditResult) if it.name != "rows"}
@@ -135,4 +137,4 @@ def read_result(folder: Path) -> AuditResult:
         values["methods"] = {name: MethodResult(**it) for name, it in stored["methods"].items()}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"The audit in {folder} is damaged ({error}). Restore it.") from None
-    return AuditResult(**values, rows=rows)
+    return AuditResult(**values, rows=rows.settled())

@@ -1,16 +1,19 @@
-"""What the audits of deterministic and random models share: timing a method, and its figures."""
+"""What the audits of deterministic and random models share."""
 
-import statistics
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from textward.base.progress import Progress
 from textward.data.dataset import Dataset
 from textward.evaluation.evidence import Evidence
-from textward.evaluation.metrics import macro_f1, wilson_interval
-from textward.evaluation.results import Accuracy, MethodResult
+from textward.evaluation.metrics import Confusion
+from textward.evaluation.results import Accuracy, Example, MethodResult, Verdict
+from textward.evaluation.totals import Part, Toll
+from textward.models.base import NO_PREDICTION
+from textward.threats.space import apply_edits
 from textward.verifiers.executor import Executor
 from textward.verifiers.method import Method, Setting
 
@@ -19,8 +22,25 @@ def _warm_up(setting: Setting, make: Callable[[Setting], Method]) -> None:
     make(setting).warm_up()
 
 
+def _verdict(known: Evidence | None, setting: Setting) -> tuple[Verdict, str | None]:
+    if known is None:
+        return "misclassified", None
+    if known.witness is not None:
+        return "broken", known.finder
+    if setting.model.random or known.undecided(setting.threat.delta):
+        return "unknown", None
+    # With no budget, the clean forward pass has enumerated the whole space.
+    return "certified", known.prover or "enumerate"
+
+
+def _any_wrong_class(known: Evidence) -> int | None:
+    if known.witness is not None:
+        return known.witness_class
+    return next((it.winner for it in known.successes.values()), None)
+
+
 class Rounds(ABC):
-    """Runs methods over the texts, and holds what they found."""
+    """Runs methods over some texts, and holds what they found."""
 
     def __init__(
         self,
@@ -35,7 +55,8 @@ class Rounds(ABC):
         self.winners: list[int] = []  # on the originals
         self.evidence: dict[int, Evidence] = {}  # by row, for those that the model gets right
         self.results: dict[str, MethodResult] = {}
-        self.setup_seconds = 0.0
+        self.tolls: dict[str, Toll] = {}  # of the attacks
+        self.warmed: dict[str, float] = {}  # the seconds that each method took to get ready
 
     @abstractmethod
     def meet_originals(self) -> None:
@@ -76,39 +97,83 @@ class Rounds(ABC):
 
     def warm_up(self, method: Method) -> float:
         """Returns the time at which the method is ready."""
-        began = time.perf_counter()
-        self.executor.broadcast(_warm_up, method.maker())
-        self.setup_seconds += time.perf_counter() - began
+        if method.name not in self.warmed:
+            began = time.perf_counter()
+            self.executor.broadcast(_warm_up, method.maker())
+            self.warmed[method.name] = time.perf_counter() - began
         return time.perf_counter()
 
-    def f1_with(self, wrong: Callable[[Evidence], int | None]) -> float:
-        """Macro-F1 when each text gets the class that `wrong` gives it, if any."""
+    def _confusion(self, wrong: Callable[[Evidence], int | None]) -> Confusion:
+        """When each text gets the class that `wrong` gives it, if any."""
         guesses = list(self.winners)
         for row, known in self.evidence.items():
             guesses[row] = guesses[row] if (winner := wrong(known)) is None else winner
-        return macro_f1(
-            list(map(str, self.labels)), [str(it) if it >= 0 else None for it in guesses]
-        )
+        return Counter(zip(self.labels, (it if it >= 0 else None for it in guesses), strict=True))
 
-    def with_attack_figures(self, method: Method, result: MethodResult) -> MethodResult:
+    def record_attack(self, method: Method, result: MethodResult) -> None:
+        name = method.name
+
         def wrong_class(known: Evidence) -> int | None:
-            if method.name in known.successes:
-                return known.successes[method.name].winner
+            if name in known.successes:
+                return known.successes[name].winner
             return known.witness_class if known.witness and result.scope != "all" else None
 
-        own = [
-            it.successes[method.name]
-            for it in self.evidence.values()
-            if method.name in it.successes
-        ]
-        share = result.accuracy.get(str(self.setting.threat.delta))
-        return replace(
-            result,
-            broken=len(own),
-            own_candidates=not method.confined(),
-            interval=None if share is None else wilson_interval(share, len(self.labels)),
-            macro_f1=self.f1_with(wrong_class),
-            success_rate=len(own) / result.examples if result.examples else None,
-            mean_queries=result.queries / result.examples if result.examples else None,
-            mean_edits=statistics.fmean(len(it.edits) for it in own) if own else None,
+        own = [it.successes[name] for it in self.evidence.values() if name in it.successes]
+        self.tolls[name] = Toll(self._confusion(wrong_class), sum(len(it.edits) for it in own))
+        self.results[name] = replace(result, broken=len(own), own_candidates=not method.confined())
+
+    def part(self) -> Part:
+        return Part(
+            size=len(self.labels),
+            by_delta=self.by_delta(),
+            any_attack=self.under_any_attack(),
+            any_attack_confusion=self._confusion(_any_wrong_class),
+            methods=self.results,
+            tolls=self.tolls,
+            evaluations=self.evaluations(),
         )
+
+    def examples(self, names: Mapping[int, str] | None = None) -> list[Example]:
+        """`names` are the data's for the model's classes."""
+        setting, data, examples = self.setting, self.data, []
+        called: dict[int, str | None] = {
+            NO_PREDICTION: None,
+            **dict(enumerate(setting.model.labels)),
+        }
+        called.update(names or {})
+        for row, (text, label) in enumerate(zip(data.texts, data.required_labels(), strict=True)):
+            known = self.evidence.get(row)
+            verdict, method = _verdict(known, setting)
+            edits = known.witness if known else None
+            attacks = {
+                attack: {
+                    "text": apply_edits(text, it.edits),
+                    "prediction": called[it.winner],
+                    "edits": len(it.edits),
+                    "changes": list(it.edits),
+                    "in_space": it.in_space,
+                }
+                for attack, it in (known.successes.items() if known else ())
+            }
+            examples.append(
+                Example(
+                    index=data.indices[row],
+                    text=text,
+                    label=label,
+                    prediction=label if known else called[self.winners[row]],
+                    verdict=verdict,
+                    method=method,
+                    witness=apply_edits(text, edits) if edits else None,
+                    witness_prediction=called[known.witness_class] if known and edits else None,
+                    edits=len(edits) if edits else None,
+                    changes=list(edits) if edits else None,
+                    safe_up_to=known.safe_up_to if known and not setting.model.random else None,
+                    reason=known.reason if known and verdict == "unknown" else None,
+                    space_size=setting.threat.count(text),
+                    queries=known.queries if known else 0,
+                    truncated=setting.model.truncates(text),
+                    attacks=attacks,
+                    shares=self.shares(row),
+                )
+            )
+        return examples

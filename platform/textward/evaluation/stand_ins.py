@@ -47,7 +47,7 @@ class StandIns:
                 )
             assert isinstance(loaded.settings, ModelSettings)
             self._started[model] = _small(loaded.settings, loaded.labels)
-        train.label_ids(self._started[model].labels)
+        train.classes(self._started[model].labels)
         return self._started[model]
 
     def _for_recipe(self, recipe: Recipe, train: Dataset) -> Network:

@@ -3,13 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textward.base.arrays import Floats, Ints
 from textward.base.noise import Keys
+from textward.spec.schema import DEFAULT_MAX_QUERIES
+from textward.threats.tables import TableSource
+from textward.threats.threat import Threat, threat_of
+
+if TYPE_CHECKING:
+    from textward.evaluation.certificates import Certificate
 
 NO_PREDICTION = -1
 
@@ -62,6 +68,19 @@ class Classifier(ABC):
     def predict(self, texts: Sequence[str]) -> list[str | None]:
         """The label of each text, or None where the scores are not finite."""
         return self.name_winners(self.scores([texts] if isinstance(texts, str) else texts))
+
+    def certify(
+        self,
+        text: str,
+        threat: Threat | TableSource,
+        delta: int | None = None,
+        *,
+        max_queries: int = DEFAULT_MAX_QUERIES,
+    ) -> "Certificate":
+        """The prediction for one text, and how many of the threat's edits cannot change it."""
+        from textward.evaluation.certificates import certify  # the verifiers build on this module
+
+        return certify(self, text, threat_of(threat, delta), max_queries)
 
     def name_winners(self, scores: Floats) -> list[str | None]:
         return [None if at == NO_PREDICTION else self.labels[at] for at in predictions(scores)]

@@ -1,8 +1,10 @@
 """What an adversary may do to a text."""
 
 import copy
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from textward.base.errors import InputError
@@ -24,6 +26,19 @@ def take_case(alternative: str, symbol: str) -> str:
     if symbol[0] != symbol[0].lower():
         return _upper(alternative[:1]) + alternative[1:]
     return alternative
+
+
+@lru_cache(maxsize=4096)
+def _count_members(sites: tuple[tuple[int, int], ...], delta: int) -> int:
+    """The terms up to x^delta of the product of (1 + alternatives x)^times, added up."""
+    ways = [1]
+    for alternatives, times in sites:
+        own = [math.comb(times, k) * alternatives**k for k in range(min(times, delta) + 1)]
+        ways = [
+            sum(it * own[k - at] for at, it in enumerate(ways[: k + 1]) if k - at < len(own))
+            for k in range(min(len(ways) + len(own) - 1, delta + 1))
+        ]
+    return sum(ways)
 
 
 class Threat:
@@ -78,6 +93,17 @@ class Threat:
 
     def space(self, text: str) -> Space:
         return Space(text, self.sites, self.delta)
+
+    def count(self, text: str) -> int:
+        """`space(text).count()`, without listing the sites where no two of them overlap."""
+        if not self.substitutes_only or self._phrase_lengths:
+            return self.space(text).count()
+        symbols = Counter(text if self.level == "char" else TOKEN.findall(text))
+        sites = Counter[int]()  # by their number of alternatives
+        for symbol, times in symbols.items():
+            sites[len(self.alternatives(symbol))] += times
+        del sites[0]
+        return _count_members(tuple(sorted(sites.items())), self.delta)
 
     def alternatives(self, symbol: str) -> tuple[str, ...]:
         if symbol in self.table or self.match_case:
@@ -179,3 +205,12 @@ class Threat:
 
     def __repr__(self) -> str:
         return f"Threat({self.name}, delta={self.delta})"
+
+
+def threat_of(threat: Threat | TableSource, delta: int | None) -> Threat:
+    """The two ways in which the public functions take a threat."""
+    if isinstance(threat, Threat):
+        return threat if delta is None else threat.with_delta(delta)
+    if delta is None:
+        raise InputError("The threat has no budget. Pass delta=N, or a Threat.")
+    return Threat(threat, delta)

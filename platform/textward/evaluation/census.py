@@ -1,0 +1,72 @@
+"""Counts over an audit's examples, and the signs that a figure means less than it seems to."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from textward.evaluation.metrics import Confusion
+from textward.evaluation.results import Example
+
+
+class Census:
+    def __init__(self) -> None:
+        self.verdicts: Counter[str] = Counter()
+        self.clean: Confusion = Counter()
+        self.attacked: Confusion = Counter()
+        self.truncated = self.trivial_certificates = 0
+        self.space_size = {"largest": 0, "total": 0}
+        self._uneditable = 0
+        self._reasons: Counter[str | None] = Counter()
+
+    def add(self, rows: Iterable[Example]) -> None:
+        for row in rows:
+            self.verdicts[row.verdict] += 1
+            self.clean[row.label, row.prediction] += 1
+            self.attacked[row.label, row.witness_prediction or row.prediction] += 1
+            self.truncated += row.truncated
+            self.space_size["largest"] = max(self.space_size["largest"], row.space_size)
+            self.space_size["total"] += row.space_size
+            if row.space_size == 1:
+                self._uneditable += 1
+                self.trivial_certificates += row.verdict == "certified"
+            if row.verdict == "unknown":
+                self._reasons[row.reason] += 1
+
+    def _classes(self) -> tuple[Counter[object], Counter[object]]:
+        """How often each is the label, and how often the prediction."""
+        labels, predictions = Counter[object](), Counter[object]()
+        for (label, prediction), count in self.clean.items():
+            labels[label] += count
+            predictions[prediction] += count
+        return labels, predictions
+
+    @property
+    def constant(self) -> bool:
+        labels, predictions = self._classes()
+        return len(predictions) == 1 and len(labels) > 1
+
+    def warnings(self) -> Iterator[str]:
+        total, (labels, predictions) = self.verdicts.total(), self._classes()
+        ((favourite, count),) = predictions.most_common(1)
+        lopsided = count >= 0.98 * total and labels[favourite] <= 0.9 * total and total > 1
+        if self.constant or lopsided:
+            yield (
+                f"The model predicts {favourite!r} for {count} of {total} texts. A constant model "
+                "is robust without being useful: check its training."
+            )
+        if self._uneditable > total / 2:
+            yield (
+                f"The threat allows no edit in {self._uneditable} of {total} texts, so their "
+                "robustness is trivial. Check that the table fits the data."
+            )
+        if self.truncated:
+            yield (
+                f"{self.truncated} of {total} texts are longer than the model reads. "
+                "Their verdicts concern the model as it is, truncation included."
+            )
+        if failed := predictions[None]:
+            yield f"{failed} texts got scores that are not finite, and count as misclassified."
+        for reason, count in self._reasons.most_common():
+            yield (
+                f"{count} texts are unknown, and count as robust in the upper figure only "
+                f"({reason})."
+            )
