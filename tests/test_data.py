@@ -15,7 +15,7 @@ def test_a_limit_is_a_seeded_sample_that_keeps_positions():
 
 def test_labels_match_a_models_by_name():
     data = Dataset.of("abc", ["POSITIVE", "negative", "0"])
-    assert list(data.label_ids(["negative", "positive"], {"0": "Negative"})) == [1, 0, 0]
+    assert list(data.classes(["negative", "positive"], {"0": "Negative"}).values()) == [1, 0, 0]
     with pytest.raises(InputError, match=r"'0', which the model lacks.*--label-map"):
         data.label_ids(["negative", "positive"])
 

@@ -9,6 +9,7 @@ from textward.base.version import __version__
 if TYPE_CHECKING:
     from textward.api.auditing import audit
     from textward.api.checking import check
+    from textward.api.comparing import compare
     from textward.api.models import load_model
     from textward.api.patching import patch
     from textward.api.training import sweep, train
@@ -26,6 +27,7 @@ __all__ = [
     "__version__",
     "audit",
     "check",
+    "compare",
     "counter_fit",
     "load_data",
     "load_model",
@@ -40,6 +42,7 @@ _HOMES = {
     "Threat": "threats.threat",
     "audit": "api.auditing",
     "check": "api.checking",
+    "compare": "api.comparing",
     "counter_fit": "api.vectors",
     "load_data": "data.loading",
     "load_model": "api.models",

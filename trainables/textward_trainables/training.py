@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,8 @@ def train_defense(
     os.environ.update(secrets)  # MLflow reads its credentials there
     run = replace(parent, id=config["run"], relay=Relay(vault.keep))
     try:
-        run.log(tags={"node": ray.get_runtime_context().get_node_id()})
+        node = ray.get_runtime_context().get_node_id()
+        run.log(tags={"node": node, "began": datetime.now(UTC).isoformat()})
         for report in _reports(restored(plan, config, bases, vault), run, vault, config["key"]):
             tune.report({"report": json.dumps(report)})
     except Exception as error:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from textward.api.models import load_model, on_best_device
+from textward.api.models import load_model, on_best_device, title_of
 from textward.base.environment import in_job
 from textward.base.errors import InputError
 from textward.base.files import claim_output, fingerprint
@@ -21,12 +21,14 @@ from textward.evaluation.methods import named_methods, require_resources
 from textward.evaluation.results import AuditResult
 from textward.models.base import Classifier
 from textward.models.function import FunctionModel, ScoringFunction
+from textward.reports.comparison import Entry
 from textward.reports.pages import write_audit
 from textward.spec.schema import AuditSpec, Count, Reading, Seed, Settings, validate
 from textward.threats.tables import TableSource
 from textward.threats.threat import Threat, threat_of
-from textward.tracking.records import log_audit
+from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
+from textward.tracking.store import HOLDS
 from textward.verifiers.executor import Executor
 from textward.verifiers.method import Setting
 
@@ -120,7 +122,7 @@ def audit(
         claim_unfinished(Path(out), resume, force)
     elif resume:
         raise InputError("resume needs the folder of the interrupted audit. Pass out=.")
-    threat = threat_of(threat, delta)
+    threat, title = threat_of(threat, delta), title_of(model)
     rows = data if isinstance(data, Dataset) else open_data(data, split, Reading())
     rows = rows.sample(limit, seed)
     if isinstance(model, str | os.PathLike):
@@ -142,10 +144,11 @@ def audit(
         if out is None
         else Journal(Path(out, JOURNAL), _subject(setting, rows, label_map), resume)
     )
-    tags = {"model": model.kind, "dataset": rows.name, "threat": threat.name}
+    name = f"{title} on {rows.name}, {threat.name} δ={threat.delta}"
+    tags = {"name": title, "model": model.kind, "dataset": rows.name, "threat": threat.name}
     with (
         executor_for(workers) as executor,
-        open_run("audits", f"audit-{rows.name}", tags, track, progress, journal) as run,
+        open_run("audits", name, tags, track, progress, journal) as run,
     ):
         executor.journal = journal
         loading = time.perf_counter() - began
@@ -154,8 +157,8 @@ def audit(
         if out is not None or track:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch if out is None else out)
-                write_audit(result, folder)
-                run.log(params={"seed": seed, "split": rows.split})
-                log_audit(run, result, folder)
+                write_audit(result, folder, title)
+                log_audit(run, Entry(title, result), rows, folder)
+                run.log(params={"seed": seed, "split": rows.split}, tags={HOLDS: "audit"})
     journal.discard()
     return result

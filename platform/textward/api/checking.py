@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from textward.api.auditing import executor_for, runs_here
-from textward.api.models import load_model, on_best_device
+from textward.api.models import load_model, on_best_device, title_of
 from textward.base.errors import InputError
 from textward.base.files import claim_output
 from textward.base.progress import SILENT, Progress
@@ -17,6 +17,7 @@ from textward.evaluation.locating import located, located_source
 from textward.evaluation.methods import named_methods, require_resources
 from textward.evaluation.results import AuditResult, read_result
 from textward.models.base import Classifier
+from textward.reports.comparison import Entry
 from textward.reports.gate import write_check
 from textward.reports.pages import write_audit
 from textward.spec.loading import SpecSource, load_document
@@ -24,8 +25,9 @@ from textward.spec.schema import validate
 from textward.spec.suite import Suite
 from textward.threats.space import Edit
 from textward.threats.threat import Threat
-from textward.tracking.records import log_audit
+from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
+from textward.tracking.store import HOLDS
 from textward.tracking.trend import log_check
 from textward.verifiers.method import Setting
 
@@ -77,6 +79,7 @@ def check(
     before = None if update_baseline else _baseline(home)
     if before:
         require_same_suite(before, rows.fingerprint(), threat.fingerprint(), limits.model_dump())
+    title = title_of(model)
     if not isinstance(model, Classifier):
         loaded = load_model(model, trust_remote_code=trust_remote_code)
         model = on_best_device(loaded, runs_here(workers))
@@ -94,7 +97,7 @@ def check(
     tags = {"suite": parsed.name, "model": model.kind, "dataset": rows.name, "threat": threat.name}
     with (
         executor_for(workers) as executor,
-        open_run("checks", f"check-{parsed.name}", tags, track, progress) as run,
+        open_run("checks", f"{parsed.name}: {title}", tags, track, progress) as run,
         tempfile.TemporaryDirectory() as scratch,
     ):
         result = run_audit(
@@ -102,11 +105,11 @@ def check(
         )
         outcome = compare(parsed.name, result, before or result, parsed.thresholds)
         written = Path(scratch if out is None else out)
-        write_audit(result, written)
+        write_audit(result, written, title)
         write_check(outcome, written)
         if update_baseline:
-            write_audit(result, home)
-        run.log(params={"update_baseline": update_baseline})
-        log_audit(run, result, written)
+            write_audit(result, home, title)
+        log_audit(run, Entry(title, result), rows, written)
+        run.log(params={"update_baseline": update_baseline}, tags={HOLDS: "check"})
         log_check(run, outcome, written)
     return outcome

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from textward.base.environment import home_folder
 from textward.base.errors import InputError
 from textward.base.files import claim_output, fingerprint, staged, write_json_lines
@@ -54,6 +52,18 @@ def load_model(
     return model
 
 
+def title_of(model: object) -> str:
+    """What reports and runs call a MODEL, a loaded model or a function."""
+    if isinstance(model, Classifier):
+        return model.kind
+    if not isinstance(model, str | os.PathLike):
+        return str(getattr(model, "__name__", "function"))
+    if is_model_uri(os.fspath(model)):
+        return str(model)
+    path = Path(model).absolute()
+    return path.parent.name if path.name == "model" else path.name
+
+
 def on_best_device(model: Network, here: bool = True) -> Network:
     """A transformer that will compute in this process gets the GPU, if there is one."""
     if here and model.costly:
@@ -89,14 +99,8 @@ def write_predictions(
         with progress.bar("predicting", len(data)) as advance:
             for first in range(0, len(data), size):
                 texts = data.texts[first : first + size]
-                scores = model.scores(texts)
-                for text, name, row in zip(texts, model.name_winners(scores), scores, strict=True):
-                    yield {
-                        "text": text,
-                        "prediction": name,
-                        "logits": [float(it) if np.isfinite(it) else None for it in row],
-                        "truncated": model.truncates(text),
-                    }
+                for text, answer in zip(texts, model.answers(texts), strict=True):
+                    yield {"text": text, **answer, "truncated": model.truncates(text)}
                 advance(len(texts))
 
     write_json_lines(out, lines())

@@ -20,7 +20,15 @@ from textward.models.base import Classifier
 from textward.reports.summary import SweepResult
 from textward.spec.loading import SpecSource, load_spec, write_spec
 from textward.spec.schema import Spec, validate
-from textward.tracking.records import log_anatomy, log_costs, study_tags, tracked_rounds
+from textward.tracking.flavor import ship
+from textward.tracking.records import (
+    log_anatomy,
+    log_costs,
+    log_splits,
+    start_study_run,
+    study_tags,
+    tracked_rounds,
+)
 from textward.tracking.runs import Run, ending, open_run
 from textward_search_spaces import default_space
 
@@ -57,7 +65,7 @@ def _base_for(plan: Plan, index: int, seed: int, run: Run, progress: Progress) -
     if isinstance(start, Start):
         return share_base(plan, index, plan.starts[start], progress)
     fit = Fit(plan, study, {}, seed)
-    with ending(run.start(study.template.name, study_tags(plan, study), child=False)) as own:
+    with ending(start_study_run(run, study.template.name, plan, study, child=False)) as own:
         _fit(fit, own, progress)
     return share_base(plan, index, fit.finish()[0], progress)
 
@@ -90,10 +98,12 @@ def train(
     with open_run(
         parsed.name, study.template.name, study_tags(plan, study), track, progress
     ) as run:
+        log_splits(run, study)
         base = None if study.base is None else _base_for(plan, study.base, seed, run, progress)
         fit = Fit(plan, study, {}, seed, base)
         _fit(fit, run, progress)
         model, best = save_fit(fit, Path(out))
+        ship(model, Path(out) / "model", run)
         run.log_files([Path(out) / REPRODUCING_SPEC])
         log_anatomy(fit, run, Path(out))
         log_costs(fit, model, run)

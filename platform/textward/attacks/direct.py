@@ -1,5 +1,8 @@
 """The attacks that work on the model itself, and so can also work on a surrogate."""
 
+import re
+from collections.abc import Collection
+
 from textward.attacks.driver import Attack
 from textward.attacks.fgsm import Fgsm
 from textward.attacks.free_flips import CosineHotFlip, FreeHotFlip
@@ -8,7 +11,8 @@ from textward.attacks.hotflip import HotFlip
 from textward.attacks.random_search import RandomSearch
 from textward.attacks.textbugger import TextBugger
 from textward.attacks.textfooler import TextFooler
-from textward.base.errors import InputError, suggest
+from textward.base.errors import InputError
+from textward.base.plugins import find_plugin
 
 _ALL: list[type[Attack]] = [
     HotFlip,
@@ -24,7 +28,14 @@ _ALL: list[type[Attack]] = [
 DIRECT_ATTACKS = {attack.name: attack for attack in _ALL}
 
 
-def direct_attack(name: str) -> type[Attack]:
-    if name not in DIRECT_ATTACKS:
-        raise InputError(f"Unknown attack '{name}' to transfer. {suggest(name, DIRECT_ATTACKS)}")
-    return DIRECT_ATTACKS[name]
+def direct_attack(name: str, known: Collection[str] = DIRECT_ATTACKS) -> type[Attack]:
+    """One of ours or of another package. `known` are the names that are taken."""
+    if name in DIRECT_ATTACKS:
+        return DIRECT_ATTACKS[name]
+    found: type[Attack] = find_plugin(name, "attacks", Attack, "method", known)
+    own = getattr(found, "name", "")
+    if own in known or not re.fullmatch(r"[\w-]+", own, re.ASCII):  # it keys results and metrics
+        raise InputError(f"The attack {name} needs a `name` of its own, in letters, digits and _.")
+    if found.proves:
+        raise InputError(f"The attack {name} claims to prove. Only textward's verifiers may.")
+    return found

@@ -93,8 +93,9 @@ def audit(
     if sent_to_cluster(context, "audits"):
         return
     from textward.api import auditing
-    from textward.cli.terminal import TerminalProgress, say, show_table, warn
-    from textward.reports import tables
+    from textward.cli.terminal import TerminalProgress, say, show_sections
+    from textward.reports.comparison import Entry
+    from textward.reports.sections import audit_section
     from textward.threats.threat import Threat
 
     result = auditing.audit(
@@ -124,11 +125,7 @@ def audit(
         force=force,
         progress=TerminalProgress(),
     )
-    say(tables.audit_sentence(result))
-    show_table(*tables.accuracy_table(result))
-    show_table(*tables.method_table(result))
-    show_table(*tables.attack_table(result))
-    warn(result.warnings)
+    show_sections([audit_section(Entry(model, result))])
     say(f"Report: {out / 'report.html'}")
 
 
@@ -180,3 +177,22 @@ def check(
     show_table(*gate.figure_table(result))
     show_table(*gate.newly_broken_table(result, most=10))
     raise typer.Exit(0 if result.passed else REGRESSION)
+
+
+def compare(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="Result folders, run ids or experiments."),
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a report and the tables here.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Rank audited models side by side."""
+    from textward.api import comparing
+    from textward.cli.terminal import say, show_sections
+    from textward.reports.sections import group_section
+
+    show_sections(map(group_section, comparing.compare(sources, out, force=force)))
+    say(f"Report: {out / 'report.html'}" if out else "For a report and its tables, add --out DIR.")

@@ -23,8 +23,8 @@ jobs_app = typer.Typer(
 app.add_typer(jobs_app, name="jobs")
 
 for command in (
-    *(training.sweep, training.train, training.patch),
-    *(auditing.audit, auditing.check),
+    *(training.init, training.sweep, training.train, training.patch),
+    *(auditing.audit, auditing.check, auditing.compare),
     *(tools.predict, tools.counter_fit, tools.ui),
 ):
     app.command()(command)

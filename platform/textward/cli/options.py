@@ -9,6 +9,7 @@ from textward.base.errors import InputError
 
 if TYPE_CHECKING:
     from textward.data.dataset import Dataset
+    from textward.spec.schema import Reading
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
 Model = Annotated[
@@ -51,11 +52,15 @@ def parse_label_map(pairs: list[str]) -> dict[str, str]:
     return dict(part.split("=", 1) for part in parts)
 
 
+def reading_flags(context: Context) -> "Reading":
+    from textward.spec.schema import Reading, validate
+
+    return validate(Reading, {key: context.params.get(key) for key in Reading.model_fields})
+
+
 def named_data(context: Context, labelled: bool = True) -> "Dataset":
     """The rows that a command's DATA, --split and reading flags name."""
     from textward.data.loading import open_data
-    from textward.spec.schema import Reading, validate
 
     given = context.params
-    reading = validate(Reading, {key: given.get(key) for key in Reading.model_fields})
-    return open_data(given["data"], given.get("split"), reading, labelled)
+    return open_data(given["data"], given["split"], reading_flags(context), labelled)

@@ -1,9 +1,10 @@
 """Bars on stderr and tables on stdout. Users' text is never read as markup."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from rich import box, progress
 from rich.console import Console
@@ -11,6 +12,9 @@ from rich.table import Table
 
 from textward.base.progress import Advance, Progress
 from textward.reports.text import visible
+
+if TYPE_CHECKING:
+    from textward.reports.sections import Section
 
 _FIRST_LOG_SECONDS = 5
 _LOG_SECONDS = 60
@@ -32,7 +36,7 @@ def warn(messages: Iterable[str]) -> None:
         say(f"Warning: {message}", stderr=True)
 
 
-def show_table(header: list[str], rows: list[list[str]]) -> None:
+def show_table(header: list[str], rows: Sequence[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in header:
         table.add_column(visible(name), overflow="fold")
@@ -40,6 +44,14 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
         table.add_row(*map(visible, row))
     if rows:
         _console().print(table)
+
+
+def show_sections(sections: Iterable["Section"]) -> None:
+    for section in sections:
+        say(section.answer)
+        for table in section.tables.values():
+            show_table(*table)
+        warn(section.warnings)
 
 
 class TerminalProgress(Progress):

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from textward.base.errors import InputError
 from textward.cli.jobs import sent_to_cluster
 from textward.cli.options import (
     Address,
@@ -29,6 +30,7 @@ from textward.cli.options import (
     TrustCode,
     Worksheet,
     parse_label_map,
+    reading_flags,
 )
 
 
@@ -37,6 +39,32 @@ def _program() -> str:
     script = Path(sys.executable).with_name("textward")
     on_path = shutil.which("textward") == str(script)
     return "textward" if on_path or not script.exists() else shlex.quote(os.path.relpath(script))
+
+
+def init(
+    context: typer.Context,
+    data: Annotated[str | None, typer.Argument(metavar="DATA", help="As for --data.")] = None,
+    named: Annotated[str | None, Option("--data", hidden=True)] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The spec to write.")] = Path("spec.yaml"),
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    sheet: Worksheet = None,
+    force: Force = False,
+) -> None:
+    """Write a commented spec for your own data."""
+    if (data is None) == (named is None):
+        raise InputError("Name the data once, as in 'textward init reviews.csv'.")
+    from textward.api.scaffold import write_first_spec
+    from textward.cli.terminal import say, warn
+    from textward.spec.schema import DataSpec
+
+    source = DataSpec(source=str(data or named), **dict(reading_flags(context)))
+    train = write_first_spec(source, out, force).train
+    warn(train.warnings())
+    say(f"Wrote {out}, to train on {len(train):,} texts with {len(train.label_names)} labels.")
+    say(f"Run it: {_program()} sweep {shlex.quote(str(out))} --out runs/first")
 
 
 def sweep(
@@ -55,19 +83,16 @@ def sweep(
     if sent_to_cluster(context, load_spec(spec)[0].name):
         return
     from textward.api import training
-    from textward.cli.terminal import TerminalProgress, say, show_table, warn
-    from textward.reports import tables
+    from textward.cli.terminal import TerminalProgress, say, show_sections, warn
+    from textward.reports.boards import sweep_notes
+    from textward.reports.sections import sweep_sections
     from textward.tracking.ui import ui_command
 
     result = training.sweep(
         spec, out, resume=resume, track=not no_track, force=force, progress=TerminalProgress()
     )
-    for winners in result.by_dataset().values():
-        say(tables.sweep_sentence(result, winners))
-        show_table(*tables.leaderboard(result, winners))
-        show_table(*tables.attack_board(result, winners))
-        show_table(*tables.seed_table(result, winners))
-    warn(tables.sweep_warnings(result))
+    show_sections(sweep_sections(result))
+    warn(sweep_notes(result))
     say(f"Report: {out / 'report.html'}")
     if not no_track:
         say(f"Compare the runs in MLflow: {ui_command(_program())}")
@@ -97,6 +122,7 @@ def train(
 
 
 def patch(
+    context: typer.Context,
     model: Model,
     data: Data,
     out: OutFolder,
@@ -135,17 +161,13 @@ def patch(
         gamma=gamma,
         beta_every=beta_every,
         steps=steps,
-        text_column=text_column,
-        label_column=label_column,
-        encoding=encoding,
-        header=header,
-        sheet=sheet,
         trust_remote_code=trust_remote_code,
         seed=seed,
         force=force,
         label_map=parse_label_map(label_map or []),
         track=not no_track,
         progress=TerminalProgress(),
+        **dict(reading_flags(context)),
     )
     say(f"On validation the patched model is {percent(result.validation.clean)}% clean.")
     warn([UNFAITHFUL] * (not result.faithful))

@@ -62,6 +62,7 @@ class Defense(ABC, Generic[Options]):
     reads_features: ClassVar[bool] = False  # it wants that model's features stored
     trains_classifier: ClassVar[bool] = True  # so that `with` has a loss to join
     training_defaults: ClassVar[dict[str, Any]] = {}
+    search: ClassVar[dict[str, Any]] = {}  # ranges, for a defense of another package
     variant_keys: ClassVar[tuple[str, ...]] = ()  # settings that need no retraining
 
     def __init__(self, options: Options, model: Network, threat: Threat) -> None:

@@ -9,12 +9,11 @@ from textward.base.errors import InputError, suggest
 from textward.defenses.embedding_adversarial import EmbeddingAdversarial
 from textward.defenses.recipe import MODEL, WITH, Template
 from textward.defenses.registry import defense_named
-from textward.models.kinds import SCHEMAS
+from textward.models.kinds import SCHEMAS, schema_named
 from textward.spec.ranges import parse_range
 from textward.spec.schema import TrainingSpec
 
 _OWN_KEYS = ("kind", "name", "search", "model", "with")
-_MODEL_KEYS = [*dict.fromkeys(key for it in SCHEMAS.values() for key in it.model_fields), "from"]
 # A rate that suits a base, such as a transformer's, does not suit what is put on it.
 _SHARED_WITH_A_PATCH = ("steps", "batch_size", "evaluations", "validation_limit")
 
@@ -25,6 +24,14 @@ def _check_keys(keys: Keys, valid: list[str], where: str) -> None:
     for key in keys:
         if key not in valid:
             raise InputError(f"Unknown key '{where}.{key}'. {suggest(str(key), valid)}")
+
+
+def _check_model_keys(keys: Keys) -> None:
+    kind = keys.get("kind", "conv")
+    span = parse_range(kind, "model.kind")
+    schemas = [*SCHEMAS.values(), *map(schema_named, span.values if span else [kind])]
+    valid = dict.fromkeys(key for schema in schemas for key in schema.model_fields)
+    _check_keys(keys, [*valid, "from"], "model")
 
 
 def _companion(entry: Keys, where: str) -> dict[str, Any]:
@@ -38,7 +45,8 @@ def _companion(entry: Keys, where: str) -> dict[str, Any]:
 
 
 def _template(entry: Keys, model: Keys, training: Keys, folder: Path) -> Template:
-    defense, name = defense_named(entry["kind"]), str(entry.get("name", entry["kind"]))
+    defense = defense_named(entry["kind"])
+    name = str(entry.get("name", defense.kind))
     where, overrides = f"defenses.{name}", entry.get("model", {})
     _check_keys(training, list(TrainingSpec.model_fields), "training")
     _check_keys(
@@ -46,7 +54,7 @@ def _template(entry: Keys, model: Keys, training: Keys, folder: Path) -> Templat
     )
     if not isinstance(overrides, Mapping):
         raise InputError(f"{where}.model takes keys of the model, such as {{channels: 256}}.")
-    _check_keys({**model, **overrides}, _MODEL_KEYS, "model")
+    _check_model_keys({**model, **overrides})
     own = {key: value for key, value in entry.items() if key not in _OWN_KEYS}
     own |= {MODEL + key: value for key, value in overrides.items()}
     own |= {f"{WITH}{key}": value for key, value in _companion(entry, where).items()}
@@ -54,7 +62,7 @@ def _template(entry: Keys, model: Keys, training: Keys, folder: Path) -> Templat
     ranges = {key: span for key, value in values.items() if (span := parse_range(value, key))}
     fixed = {key: value for key, value in values.items() if key not in ranges}
     search = str(entry["search"]) if "search" in entry else None
-    return Template(defense.kind, name, fixed, ranges, search, frozenset(own), folder)
+    return Template(entry["kind"], name, fixed, ranges, search, frozenset(own), folder)
 
 
 def parse_template(entry: Keys | str, model: Keys, training: Keys, folder: Path) -> Template:

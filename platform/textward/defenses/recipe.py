@@ -9,7 +9,7 @@ from textward.base.errors import InputError
 from textward.data.vectors import BUILTIN_VECTORS
 from textward.defenses.embedding_adversarial import EmbeddingAdversarial, Perturbation
 from textward.defenses.registry import defense_named
-from textward.models.kinds import SCHEMAS, parse_settings
+from textward.models.kinds import WRAPPERS, parse_settings, schema_named
 from textward.models.network import Network
 from textward.models.storage import read_kind, read_model
 from textward.spec.loading import locate
@@ -95,11 +95,9 @@ class Template:
         companion = validate(Perturbation, joined, where) if joined.pop("kind", None) else None
         training = {key: values.pop(key) for key in TrainingSpec.model_fields if key in values}
         kind = dict(self.starts.values())[model.source] if isinstance(model, Start) else model.kind
-        defaults = (
-            defense if defense.patches else SCHEMAS.get(kind, ModelSettings)
-        ).training_defaults
+        owner = defense if defense.patches or kind in WRAPPERS else schema_named(kind)
         options = validate(defense.schema, values, where)
-        schedule = validate(TrainingSpec, defaults | training, "training")
+        schedule = validate(TrainingSpec, owner.training_defaults | training, "training")
         return Recipe(self.kind, options, model, schedule, companion)
 
     def _model(self, keys: dict[str, Any]) -> ModelSettings | Start:
@@ -111,7 +109,10 @@ class Template:
                 raise InputError("model: 'from' brings its own architecture. Drop the other keys.")
             if name not in self.starts:
                 source = locate(name, self.folder)
-                self.starts[name] = (source, read_kind(source))
+                self.starts[name] = (
+                    source,
+                    read_kind(source, keys.get("trust_remote_code") is True),
+                )
             return validate(Start, {"source": self.starts[name][0], **keys}, "model")
         for key in ("embedding", "pretrained"):
             if isinstance(keys.get(key), str) and keys[key] not in BUILTIN_VECTORS:

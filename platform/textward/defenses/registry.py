@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from textward.base.errors import InputError, suggest
+from textward.base.errors import InputError
+from textward.base.plugins import find_plugin
 from textward.defenses.adp import AdaptiveDiversity
 from textward.defenses.adversarial import AdversarialTraining
 from textward.defenses.augment import Augmentation
@@ -35,6 +36,11 @@ DEFENSES = {defense.kind: defense for defense in _ALL}
 
 
 def defense_named(kind: object) -> type[Defense[Any]]:
-    if not isinstance(kind, str) or kind not in DEFENSES:
-        raise InputError(f"Unknown defense kind {kind!r}. {suggest(str(kind), DEFENSES)}")
-    return DEFENSES[kind]
+    if isinstance(kind, str) and kind in DEFENSES:
+        return DEFENSES[kind]
+    found: type[Defense[Any]] = find_plugin(kind, "defenses", Defense, "defense kind", DEFENSES)
+    if not (hasattr(found, "kind") and hasattr(found, "schema")):
+        raise InputError(
+            f"The defense {kind} needs a `kind` and a `schema`. Set them in its class."
+        )
+    return found

@@ -20,7 +20,7 @@ _STANDING = {
     "upper": ("unknown", "certified"),
 }
 # Those that name files are left out: a path differs from one machine to the next.
-_PINNED_LIMITS = (
+PINNED_LIMITS = (
     *("methods", "max_queries", "max_states", "max_candidates"),
     *("beam_width", "draws", "transfer_with"),
 )
@@ -71,7 +71,7 @@ def require_same_suite(
     baseline: AuditResult, data: str, threat: str, limits: dict[str, Any]
 ) -> None:
     """`data` and `threat` are fingerprints. A weaker audit would hide a weaker model."""
-    now = {"data": data, "threat": threat} | {f"audit.{key}": limits[key] for key in _PINNED_LIMITS}
+    now = {"data": data, "threat": threat} | {f"audit.{key}": limits[key] for key in PINNED_LIMITS}
     then = baseline.fingerprints | {f"audit.{key}": it for key, it in baseline.limits.items()}
     if changed := [key for key, value in now.items() if then.get(key) != value]:
         raise InputError(

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from textward.attacks.direct import DIRECT_ATTACKS
+from textward.attacks.direct import DIRECT_ATTACKS, direct_attack
 from textward.attacks.linearize import Linearize
 from textward.attacks.transfer import Transfer
-from textward.base.errors import InputError, suggest
+from textward.base.errors import InputError
 from textward.spec.schema import AuditSpec
 from textward.verifiers.enumeration import Enumeration
 from textward.verifiers.exact import ExactWorstCase
@@ -38,15 +38,13 @@ def fitting_methods(setting: Setting, among: Sequence[str] = CASCADE) -> list[Me
 
 
 def _method_named(name: str) -> type[Method]:
-    if name not in METHODS:
-        raise InputError(f"Unknown method '{name}'. {suggest(name, METHODS)}")
-    return METHODS[name]
+    return METHODS.get(name) or direct_attack(name, METHODS)
 
 
 def named_methods(setting: Setting, names: Sequence[str]) -> list[Method]:
     methods = []
-    for name in dict.fromkeys(names):
-        methods.append(_method_named(name)(setting))
+    for name, kind in {it.name: it for it in map(_method_named, names)}.items():
+        methods.append(kind(setting))
         if obstacle := methods[-1].model_obstacle():
             fitting = ", ".join(method.name for method in fitting_methods(setting, list(METHODS)))
             raise InputError(f"The method '{name}' does not apply: {obstacle}. Use: {fitting}.")

@@ -1,7 +1,9 @@
-"""Intervals and F1."""
+"""Intervals, F1 and the Pareto front."""
 
 import math
+import operator
 from collections import Counter
+from collections.abc import Sequence
 
 _Z95 = 1.959964
 
@@ -26,3 +28,12 @@ def macro_f1(confusion: Confusion) -> float:
     return math.fsum(2 * confusion[it, it] / count for it, count in mentions.items()) / len(
         mentions
     )
+
+
+def undominated(points: Sequence[Sequence[float]]) -> list[int]:
+    """The places of the points on the Pareto front. Larger is better."""
+    return [
+        at
+        for at, point in enumerate(points)
+        if not any(other != point and all(map(operator.ge, other, point)) for other in points)
+    ]

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from textward.base.names import distinct
 from textward.base.progress import Progress
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
@@ -105,13 +106,6 @@ def _load(data: DataSpec, folder: Path, seed: int, notes: list[str]) -> tuple[Da
         return _load(DataSpec(source=data.fallback), folder, seed, notes)
 
 
-def _distinct(names: list[str]) -> list[str]:
-    return [
-        f"{name}-{names[: at + 1].count(name)}" if names.count(name) > 1 else name
-        for at, name in enumerate(names)
-    ]
-
-
 def _architecture(model: Mapping[str, Any]) -> str:
     kind, level = model.get("kind", "conv"), model.get("level", "char")
     if kind == "transformer":
@@ -127,7 +121,7 @@ def _templates(
     spec: Spec, model: Mapping[str, Any], folder: Path, space: DefaultSpace
 ) -> list[Template]:
     templates = [parse_template(entry, model, spec.training, folder) for entry in spec.defenses]
-    names = _distinct([template.name for template in templates])
+    names = distinct([template.name for template in templates])
     return [
         replace(it, name=name).with_defaults(
             space(it.kind, spec.threat.delta, it.search) if it.search else {}
@@ -148,7 +142,7 @@ def _with_bases(studies: list[Study]) -> tuple[list[Study], list[Study]]:
 
 
 def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: Progress) -> Plan:
-    architectures = _distinct([_architecture(model) for model in spec.model])
+    architectures = distinct([_architecture(model) for model in spec.model])
     templates = [
         (template, architecture)
         for model, architecture in zip(spec.model, architectures, strict=True)
@@ -163,7 +157,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     notes += [note for _, splits in loaded for note in splits.train.warnings()]
     for note in notes:
         progress.note(note)
-    datasets = zip(loaded, _distinct([splits.name for _, splits in loaded]), strict=True)
+    datasets = zip(loaded, distinct([splits.name for _, splits in loaded]), strict=True)
     studies, bases = _with_bases(
         [
             Study(template, architecture, data, splits, name)

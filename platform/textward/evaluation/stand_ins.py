@@ -12,7 +12,6 @@ from textward.defenses.registry import defense_named
 from textward.models.devices import seeded
 from textward.models.kinds import SYMBOLIC
 from textward.models.network import Network, Wrapper
-from textward.models.symbolic import SymbolicSettings
 from textward.models.textrnn import TextRnn, TextRnnSettings
 from textward.spec.schema import ModelSettings
 from textward.threats.threat import Threat
@@ -21,9 +20,9 @@ Architecture = ModelSettings | Start
 
 
 def _small(settings: ModelSettings, labels: tuple[str, ...]) -> Network:
-    if isinstance(settings, SymbolicSettings):
+    if settings.kind in SYMBOLIC:
         return SYMBOLIC[settings.kind](settings.model_copy(update={"channels": 1}), labels, [], 1)
-    # A transformer offers scores and gradients, as a recurrent model does.
+    # Any other offers scores and gradients, as a recurrent model does.
     model = TextRnn(TextRnnSettings(channels=1), labels, [], 1)
     model.kind = settings.kind
     return model

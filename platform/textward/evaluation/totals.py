@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from typing import Any
 
 from textward.evaluation.metrics import Confusion, macro_f1, wilson_interval
 from textward.evaluation.results import Accuracy, MethodResult
@@ -64,7 +65,7 @@ class Totals:
         accuracy = {
             at: self._pooled([it.accuracy[at] for it in pieces]) for at in pieces[0].accuracy
         }
-        counts = {key: sum(getattr(it, key) for it in pieces) for key in _COUNTS}
+        counts: dict[str, Any] = {key: sum(getattr(it, key) for it in pieces) for key in _COUNTS}
         whole = replace(pieces[0], accuracy=accuracy, **counts)
         if name not in self._parts[0].tolls:
             return whole

@@ -1,5 +1,6 @@
 """What an audit needs from any classifier."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -67,7 +68,7 @@ class Classifier(ABC):
 
     def predict(self, texts: Sequence[str]) -> list[str | None]:
         """The label of each text, or None where the scores are not finite."""
-        return self.name_winners(self.scores([texts] if isinstance(texts, str) else texts))
+        return self._name_winners(self.scores([texts] if isinstance(texts, str) else texts))
 
     def certify(
         self,
@@ -82,7 +83,15 @@ class Classifier(ABC):
 
         return certify(self, text, threat_of(threat, delta), max_queries)
 
-    def name_winners(self, scores: Floats) -> list[str | None]:
+    def answers(self, texts: Sequence[str]) -> list[dict[str, Any]]:
+        """Each text's `prediction` and `logits`, as JSON values."""
+        scores = self.scores(texts)
+        return [
+            {"prediction": name, "logits": [it if math.isfinite(it) else None for it in row]}
+            for name, row in zip(self._name_winners(scores), scores.tolist(), strict=True)
+        ]
+
+    def _name_winners(self, scores: Floats) -> list[str | None]:
         return [None if at == NO_PREDICTION else self.labels[at] for at in predictions(scores)]
 
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from textward.base.environment import cache_folder
+from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.counter_fitting import counter_fit
 from textward.data.vectors import Vectors, load_vectors, save_vectors, vectors_path
+from textward.models.conv_kernels import as_array
 from textward.models.devices import seeded
-from textward.models.kinds import SYMBOLIC
+from textward.models.kinds import SYMBOLIC, symbolic_named
 from textward.models.network import Network
 from textward.models.symbolic import SymbolicModel, SymbolicSettings
 from textward.models.transformer import TransformerSettings
@@ -41,10 +44,28 @@ def _with_vectors(
     # Frozen vectors also serve words that training never meets, so the rest fill the vocabulary.
     wanted = dict.fromkeys([*seen, *vectors.rows])
     symbols = [word for word in wanted if word in vectors.rows][: settings.max_vocabulary]
-    model = SYMBOLIC[settings.kind](settings, labels, symbols, vectors.values.shape[1])
+    model = symbolic_named(settings.kind)(settings, labels, symbols, vectors.values.shape[1])
     rows = vectors.values[[vectors.rows[word] for word in symbols]]
     model.embedding[RESERVED:] = torch.from_numpy(rows)
     return model
+
+
+def _check_foreign(model: SymbolicModel, texts: Sequence[str]) -> None:
+    """Faults in another package's model that would falsify its saved form or its proofs."""
+    if unsaved := model.state_dict().keys() - dict(model.named_parameters(remove_duplicate=False)):
+        raise InputError(
+            f"The model {model.kind} keeps {min(unsaved)} in a buffer, which is not saved. "
+            "Make it a parameter, or use LayerNorm in place of BatchNorm."
+        )
+    probes = [texts[0][:20], "", max(texts, key=len)]
+    alone = np.concatenate([model.logit_rows([text]) for text in probes])
+    together = as_array(model(probes))
+    if not np.allclose(alone, together, rtol=1e-4, atol=1e-5):
+        raise InputError(
+            f"The model {model.kind} scores a text differently in another batch, or not at all. "
+            "Mask the padding with `embedded.mask`, allow for empty texts, and use dropout only "
+            "in training."
+        )
 
 
 def build_model(
@@ -56,6 +77,10 @@ def build_model(
         assert isinstance(settings, SymbolicSettings)
         seen = count_symbols(texts, threat, settings.level, settings.lowercase)
         if isinstance(settings.embedding, str):
-            return _with_vectors(settings, labels, seen, load_vectors(vectors_for(settings)))
-        symbols = seen[: settings.max_vocabulary]
-        return SYMBOLIC[settings.kind](settings, labels, symbols, settings.embedding)
+            model = _with_vectors(settings, labels, seen, load_vectors(vectors_for(settings)))
+        else:
+            symbols = seen[: settings.max_vocabulary]
+            model = symbolic_named(settings.kind)(settings, labels, symbols, settings.embedding)
+    if settings.kind not in SYMBOLIC:
+        _check_foreign(model, texts)
+    return model

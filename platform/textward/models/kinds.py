@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from textward.base.errors import InputError, suggest
+from textward.base.errors import InputError
+from textward.base.plugins import find_plugin
 from textward.models.conv import ConvModel
 from textward.models.ensemble import Ensemble
 from textward.models.scrnn import Recogniser
@@ -23,10 +24,23 @@ SCHEMAS: dict[str, type[ModelSettings]] = {
 WRAPPERS: dict[str, Any] = {"ensemble": Ensemble, "siena": Siena, "scrnn": Recogniser}
 
 
+def symbolic_named(kind: object) -> type[SymbolicModel]:
+    """One of ours, or of another package."""
+    if isinstance(kind, str) and kind in SYMBOLIC:
+        return SYMBOLIC[kind]
+    found: type[SymbolicModel] = find_plugin(kind, "models", SymbolicModel, "model kind", SCHEMAS)
+    # The verifiers know those layers by heart, and would prove things of a model that is not there.
+    if issubclass(found, ConvModel | TextCnn):
+        raise InputError(
+            f"{kind} builds on a model with a verifier. Subclass SymbolicModel itself."
+        )
+    if not hasattr(found, "schema") or getattr(found, "kind", "conv") in SCHEMAS:
+        raise InputError(f"The model {kind} needs a `schema`, and a `kind` of its own. Set them.")
+    return found
+
+
 def schema_named(kind: object) -> type[ModelSettings]:
-    if not isinstance(kind, str) or kind not in SCHEMAS:
-        raise InputError(f"Unknown model kind {kind!r}. {suggest(str(kind), SCHEMAS)}")
-    return SCHEMAS[kind]
+    return TransformerSettings if kind == "transformer" else symbolic_named(kind).schema
 
 
 def parse_settings(keys: Mapping[str, Any], where: str) -> ModelSettings:

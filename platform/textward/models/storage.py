@@ -5,6 +5,7 @@ for a wrapper the folder `base`, which is a saved model too.
 """
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from torch import Tensor
 
 from textward.base.errors import InputError
 from textward.base.files import read_versioned, staged, write_json
+from textward.base.plugins import is_import_path
 from textward.base.version import __version__
-from textward.models.kinds import SYMBOLIC, WRAPPERS, parse_settings
+from textward.models.kinds import WRAPPERS, parse_settings, symbolic_named
 from textward.models.network import Network, Wrapper
 from textward.models.pretrained import model_folder
 from textward.models.siena import Siena
@@ -74,12 +76,23 @@ def _is_foreign(folder: Path) -> bool:
     return isinstance(config, dict) and "model_type" in config and "textward" not in config
 
 
-def read_kind(source: str) -> str:
+def _allow_import(kind: str, folder: Path, trusted: bool) -> None:
+    """A file must not choose what code runs."""
+    if is_import_path(kind) and kind.partition(":")[0] not in sys.modules and not trusted:
+        raise InputError(
+            f"The model in {folder} needs the class {kind}. If you trust it, pass "
+            "--trust-remote-code (in a spec: trust_remote_code: true), or import it first."
+        )
+
+
+def read_kind(source: str, trust_remote_code: bool) -> str:
     folder = model_folder(source)
     if _is_foreign(folder):
         return "transformer"
     described = read_versioned(folder / "config.json", FORMAT).get("model")
-    return str(described.get("kind")) if isinstance(described, dict) else ""
+    kind = str(described.get("kind")) if isinstance(described, dict) else ""
+    _allow_import(kind, folder, trust_remote_code)
+    return kind
 
 
 def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> Network:
@@ -93,10 +106,11 @@ def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> 
         base = read_model(folder / BASE_FOLDER, trust_remote_code)
         model = wrapper(validate(wrapper.schema, described, where), base)
     else:
+        _allow_import(described["kind"], folder, trust_remote_code)
         settings = parse_settings(described, where)
         symbols = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
         size = weights["embedding"].shape[1]
-        model = SYMBOLIC[settings.kind](settings, config["labels"], symbols, size)
+        model = symbolic_named(settings.kind)(settings, config["labels"], symbols, size)
     if odd := weights.keys() ^ _own_weights(model).keys():
         raise ValueError(f"the weights {min(odd)} are missing or not its own")
     model.load_state_dict(weights, strict=False)

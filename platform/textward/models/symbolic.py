@@ -1,5 +1,6 @@
 """What the models with a vocabulary of their own share: conv, textcnn and textrnn."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
@@ -53,9 +54,9 @@ class SymbolicModel(Network):
         self.add_layers(size)
         self.eval()
 
+    @abstractmethod
     def add_layers(self, size: int) -> None:
         """Build all that follows embeddings of this size."""
-        raise NotImplementedError
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         tokens = self.vocabulary.tokenize(texts)

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from scipy.stats import linregress
 
-from textward.base.files import staged, write_json
+from textward.base.files import write_json
 from textward.evaluation.diagnostics import FORMAT, Anatomy
-from textward.reports.plots import COLOURS, drawing
+from textward.reports.canvas import COLOURS, blank, house_style, save_png
 from textward.reports.text import visible
 
 Point = Mapping[str, Any]  # one trained model at one τ_test: settings, divergence and figures
@@ -23,10 +22,10 @@ _DIVERGENCES = {"cosine": "cosine between gradients", "l2": "L2 between gradient
 
 @contextmanager
 def _picture(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
-    with drawing(width=max(5.0, 3.2 * panels), height=3.6) as figure:
+    with house_style():
+        figure = blank(width=max(5.0, 3.2 * panels), height=3.6)
         yield list(figure.subplots(1, panels, squeeze=False)[0])
-        with staged(path) as draft:
-            figure.savefig(draft, format="png", dpi=110)
+        save_png(figure, path)
 
 
 def write_anatomy(anatomy: Anatomy, folder: Path) -> None:
@@ -42,7 +41,7 @@ def write_anatomy(anatomy: Anatomy, folder: Path) -> None:
             axes.axline((0, 0), slope=1, color=COLOURS[0], linewidth=1)
             across, up = (f"logit of {visible(name)[:20]}" for name in anatomy.classes[:2])
             axes.set(title=f"head {head + 1}{depth}", xlabel=across, ylabel=up)
-        panels[0].legend(title="true class", frameon=False)
+        panels[0].legend(title="true class")
     with _picture(folder / "gradient_divergence.png", 2) as panels:
         pairs = zip(_DIVERGENCES.values(), (anatomy.cosines, anatomy.distances), strict=True)
         for axes, (name, values) in zip(panels, pairs, strict=True):
@@ -76,6 +75,8 @@ def _regression(
     axes.scatter(across, up, color=COLOURS[3])
     if len(points) < 3 or len(set(across)) < 2 or len(set(up)) < 2:
         return None
+    from scipy.stats import linregress  # takes half a second
+
     line = linregress(across, up)
     ends = np.array([min(across), max(across)])
     axes.plot(ends, line.intercept + line.slope * ends, color=COLOURS[1])
@@ -97,7 +98,7 @@ def write_study(points: Sequence[Point], figure: str, name: str, folder: Path) -
             axes.scatter([it["heads"] for it in chosen], shares, color=COLOURS[colour], label=text)
         axes.set(xlabel="heads (K)", ylabel="validation accuracy (%)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.legend(frameon=False)
+        axes.legend()
     fits = {}
     with _picture(folder / "divergence_regression.png", 2) as panels:
         for axes, (key, text) in zip(panels, _DIVERGENCES.items(), strict=True):

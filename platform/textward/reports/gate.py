@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 from textward.base.files import write_json, write_lines
 from textward.evaluation.gate import CheckResult
-from textward.reports.tables import FIGURE_NAMES, Table
+from textward.reports.exports import Table, as_markdown
+from textward.reports.tables import FIGURE_NAMES
 from textward.reports.text import markdown, percent, visible
 
 CHECK_FILES = ("check.json", "junit.xml", "check.md")
@@ -58,12 +59,6 @@ def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:
     return Table(["row", "label", "newly broken text", "witness"], rows)
 
 
-def _markdown_table(table: Table) -> list[str]:
-    lines = [[*map(markdown, table.header)], ["---"] * len(table.header)]
-    lines += [[*map(markdown, row)] for row in table.rows]
-    return ["", *(f"| {' | '.join(cells)} |" for cells in lines)] if table.rows else []
-
-
 def _junit(check: CheckResult) -> str:
     failures = {f"{FIGURE_NAMES[name]}_accuracy": it.failure for name, it in check.figures.items()}
     failures["set_up"] = " ".join(check.flaws) or None
@@ -83,7 +78,8 @@ def _junit(check: CheckResult) -> str:
 
 def write_check(check: CheckResult, folder: Path) -> None:
     lines = ["# Robustness check", "", markdown(check_sentence(check))]
-    lines += [*_markdown_table(figure_table(check)), *_markdown_table(newly_broken_table(check))]
+    for table in (figure_table(check), newly_broken_table(check)):
+        lines += ["", as_markdown(table)] if table.rows else []
     lines += ["", f"The first {_LISTED} are listed; check.json has all."] * (
         len(check.newly_broken) > _LISTED
     )

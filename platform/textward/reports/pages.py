@@ -1,55 +1,92 @@
-"""Self-contained HTML reports."""
+"""Self-contained HTML reports, and the files that go with them."""
 
-from collections.abc import Iterator
+import base64
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from textward.base.files import write_json, write_lines
-from textward.evaluation.results import AuditResult, Example, write_result
-from textward.reports import tables
-from textward.reports.plots import robustness_plot
+from textward.base.files import staged, write_json, write_lines
+from textward.evaluation.results import AuditResult, write_result
+from textward.reports import boards, comparison
+from textward.reports.canvas import as_svg, house_style
+from textward.reports.comparison import Entry, Group
+from textward.reports.exports import EXPORTS
+from textward.reports.plots import plots
+from textward.reports.sections import Section, audit_section, group_section, sweep_sections
 from textward.reports.summary import SweepResult
 from textward.reports.text import visible
+from textward.reports.witnesses import witness_table, witnesses
 
 AUDIT_FILES = ("result.json", "examples.jsonl", "report.html")
 SWEEP_FILES = ("summary.json", "report.html")
-
-_SHOWN_WITNESSES = 200
-
+# The page's one script. Its policy admits this by its hash, and nothing else.
+_FILTER = (
+    "const words = this.value.toLowerCase().split(' ');"
+    "for (const row of this.closest('section').querySelectorAll('[data-words]'))"
+    " row.hidden = !words.every(word => row.dataset.words.toLowerCase().includes(word));"
+)
 _PAGES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
     finalize=lambda value: value if isinstance(value, Markup) else visible(value),
 )
+_PAGES.globals |= {
+    "exports": EXPORTS,
+    "quote": quote,
+    "witnesses": witnesses,
+    "curve_table": boards.curve_table,
+    "plots": plots,
+    "svg": lambda figure: Markup(as_svg(figure)),
+    "filter": _FILTER,
+    "filter_hash": base64.b64encode(hashlib.sha256(_FILTER.encode()).digest()).decode(),
+}
 
 
-def _pieces(example: Example) -> Iterator[tuple[str, str, str]]:
-    """(unchanged, removed, inserted), from left to right."""
-    copied = 0
-    for start, end, replacement in example.changes or ():
-        yield example.text[copied:start], example.text[start:end], replacement
-        copied = end
-    yield example.text[copied:], "", ""
-
-
-def _render(template: str, folder: Path, **values: object) -> None:
-    page = _PAGES.get_template(template).render(tables=tables, plot=robustness_plot, **values)
+def _render(
+    folder: Path, title: str, sections: Sequence[Section], footer: str, notes: Sequence[str] = ()
+) -> None:
+    template = _PAGES.get_template("report.html")
+    with house_style():
+        page = template.render(title=title, sections=sections, footer=footer, notes=notes)
     write_lines(folder / "report.html", [page])
 
 
-def write_audit(result: AuditResult, folder: Path) -> None:
-    broken = [row for row in result.rows if row.verdict == "broken"][:_SHOWN_WITNESSES]
-    _render("audit.html", folder, result=result, broken=broken, pieces=_pieces)
+def write_audit(result: AuditResult, folder: Path, title: str) -> None:
+    """`title` names the model."""
+    hashes = result.fingerprints
+    footer = (
+        f"Model {hashes['model']}, data {hashes['data']}, threat {hashes['threat']}, "
+        f"textward {hashes['versions']['textward']}."
+    )
+    heading = f"Audit of {title} on {result.data['name']}"
+    _render(folder, heading, [audit_section(Entry(title, result))], footer)
     write_result(result, folder)
 
 
 def write_sweep(sweep: SweepResult, folder: Path) -> None:
-    curves = {
-        dataset: {sweep.title(winner): winner.result.by_delta for winner in winners}
-        for dataset, winners in sweep.by_dataset().items()
-    }
-    _render("sweep.html", folder, sweep=sweep, curves=curves)
+    footer = "The search and the ranking saw validation data only."
+    _render(folder, f"Sweep {sweep.name}", sweep_sections(sweep), footer, boards.sweep_notes(sweep))
     write_json(folder / "summary.json", sweep.summary())
+
+
+def write_comparison(groups: Sequence[Group], folder: Path) -> None:
+    sections = list(map(group_section, groups))
+    with staged(folder / "tables") as draft:
+        for at, section in enumerate(sections, 1):
+            more = {"Curves": boards.curve_table, "Witnesses": witness_table}
+            named = section.tables | {name: make(section.entries) for name, make in more.items()}
+            for name, table in named.items():
+                stem = name.lower() + (f"-{at}" if len(sections) > 1 else "")
+                for export in EXPORTS if table.rows else ():
+                    write_lines(draft / f"{stem}.{export.ending}", [export.render(table)])
+    footer = "The ranking goes by the audited texts, so the figure of its first place leans high."
+    _render(folder, "Comparison", sections, footer)
+    summaries = [group.summary() for group in groups]
+    write_json(folder / "comparison.json", {"format": comparison.FORMAT, "groups": summaries})

@@ -1,59 +1,116 @@
-"""Plots, as SVG for a page."""
+"""The plots of a report."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
-import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from textward.evaluation.results import Accuracy
+from textward.evaluation.metrics import undominated
+from textward.reports.canvas import COLOURS, INK, blank
+from textward.reports.comparison import Entry
+from textward.reports.tables import FIGURE_NAMES
 from textward.reports.text import visible
 
-_INK = "#010203"  # stands for the page's text colour, so that a plot suits light and dark
-COLOURS = ("#8c8c8c", "#e69f00", "#cc79a7", "#3b9ddd", "#00a87b", "#d55e00", "#8f7ee6", "#a6a11c")
 _MARKERS = "osD^v"
-_INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.alpha": 0.12,
-    **dict.fromkeys([*_INKED, "grid.color"], _INK),
-}
+_WIDTH, _HEIGHT, _LINE = 4.8, 3.3, 0.22  # inches; narrow enough to read on a phone
+_LABEL = 44  # characters
+_MOST_ENTRIES = 12
 
 
-@contextmanager
-def drawing(width: float, height: float) -> Iterator[Figure]:
-    """A figure in the house style, in which users' text is never read as mathematics."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a browser draws the text in its own fonts
-        yield Figure(figsize=(width, height), layout="constrained")
+class Plot(NamedTuple):
+    name: str
+    caption: str
+    figure: Figure
 
 
-def robustness_plot(curves: Mapping[str, Mapping[str, Accuracy]]) -> str:
-    """Robust accuracy against δ: a line for what is proved, a band up to what attacks leave."""
-    with drawing(7.5, 4) as figure:
-        axes, lines = figure.subplots(), []
-        for at, points in enumerate(curves.values()):
-            deltas = [int(delta) for delta in points]
-            lower = [100 * point.lower for point in points.values()]
-            upper = [100 * point.upper for point in points.values()]
-            colour = COLOURS[at % len(COLOURS) if len(curves) > 1 else 3]
-            lines += axes.plot(deltas, lower, color=colour, marker=_MARKERS[at % len(_MARKERS)])
-            axes.fill_between(deltas, lower, upper, color=colour, alpha=0.2, linewidth=0)
-        axes.set(xlabel="δ (edits allowed)", ylabel="robust accuracy (%)", ylim=(0, 100))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        names = [visible(name)[:40] for name in curves]
-        figure.legend(lines, names, loc="outside right upper", frameon=False)
-        svg = io.StringIO()
-        figure.savefig(
-            svg, format="svg", transparent=True, metadata={"Creator": None, "Date": None}
-        )
-    return "<svg" + svg.getvalue().partition("<svg")[2].replace(_INK, "currentColor")
+def _label(text: str) -> str:
+    text = visible(text)
+    return text if len(text) <= _LABEL else f"{text[:12]}…{text[13 - _LABEL :]}"
+
+
+def _look(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[(at + 3) % len(COLOURS)], "marker": _MARKERS[at % len(_MARKERS)]}
+
+
+def _framed(entries: Sequence[Entry]) -> tuple[Figure, Axes]:
+    """With a legend of the entries below, where long names have room."""
+    labels = [_label(entry.title) for entry in entries]
+    columns = max(1, min(3, _LABEL // (max(map(len, labels)) + 4)))
+    figure = blank(_WIDTH, _HEIGHT + _LINE * -(-len(labels) // columns))
+    axes = figure.subplots()
+    marks: list[Artist] = [axes.plot([], [], **_look(at))[0] for at in range(len(labels))]
+    figure.legend(marks, labels, loc="outside lower center", ncols=columns)
+    return figure, axes
+
+
+def _robustness(entries: Sequence[Entry]) -> Plot:
+    figure, axes = _framed(entries)
+    for at, entry in enumerate(entries):
+        points, look = entry.result.by_delta.values(), _look(at)
+        deltas, every = range(len(points)), max(1, len(points) // 10)
+        lower, upper = ([100 * getattr(it, end) for it in points] for end in ("lower", "upper"))
+        axes.plot(deltas, lower, markevery=every, clip_on=False, **look)
+        axes.plot(deltas, upper, color=look["color"], linestyle="--", linewidth=1)
+        axes.fill_between(deltas, lower, upper, color=look["color"], alpha=0.15, linewidth=0)
+    axes.set(xlabel="δ (edits allowed)", ylabel="robust accuracy (%)", ylim=(0, 100))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    caption = (
+        "Robust accuracy against δ. A solid line is proven, and a dashed one is what the attacks "
+        "left. The truth lies in the band between; with no band, the figure is exact."
+    )
+    return Plot("robustness", caption, figure)
+
+
+def _trade_off(
+    entries: Sequence[Entry], clouds: Sequence[Sequence[dict[str, float]]], bound: str, split: str
+) -> Figure:
+    """`clouds` holds each entry's accuracies."""
+    figure, axes = _framed(entries)
+    places = [[(100 * it["clean"], 100 * it[bound]) for it in cloud] for cloud in clouds]
+    for at, cloud in enumerate(places):
+        axes.plot(*zip(*cloud, strict=True), linestyle="", markersize=7, zorder=3, **_look(at))
+    points = [point for cloud in places for point in cloud]
+    front = sorted(points[at] for at in undominated(points))
+    ring: dict[str, Any] = {"marker": "o", "markersize": 14, "fillstyle": "none", "alpha": 0.6}
+    axes.plot(*zip(*front, strict=True), color=INK, linestyle=":", drawstyle="steps-pre", **ring)
+    axes.set(
+        xlabel=f"{split}clean accuracy (%)", ylabel=f"{split}{FIGURE_NAMES[bound]} accuracy (%)"
+    )
+    axes.margins(0.12)
+    return figure
+
+
+def _importance(shares: dict[str, float]) -> Figure:
+    figure = blank(_WIDTH, 0.9 + 0.3 * len(shares))
+    axes = figure.subplots()
+    axes.barh(range(len(shares)), [100 * it for it in shares.values()], color=COLOURS[3])
+    axes.set_yticks(range(len(shares)), list(map(_label, shares)))
+    axes.set(xlabel="importance (%)", xlim=(0, 100))
+    axes.invert_yaxis()
+    return figure
+
+
+def plots(entries: Sequence[Entry], bound: str) -> Iterator[Plot]:
+    """`bound` is the figure that stands for robustness. Call it inside `house_style()`."""
+    entries, front = entries[:_MOST_ENTRIES], "Rings mark the Pareto front."
+    yield _robustness(entries)
+    if len(entries) > 1:
+        tests = [[asdict(entry.result.accuracy)] for entry in entries]
+        caption = f"Clean against robust accuracy. {front}"
+        yield Plot("trade_off", caption, _trade_off(entries, tests, bound, ""))
+    trials = [[it["validation"] for it in e.search.trials] if e.search else [] for e in entries]
+    if max(map(len, trials)) > 1:
+        caption = f"Every trial of the search, on validation data. {front}"
+        yield Plot("trials", caption, _trade_off(entries, trials, bound, "validation "))
+    for at, entry in enumerate(entries, 1):
+        if entry.search and entry.search.importance:
+            caption = (
+                f"Parameter importance for {entry.title}: what set the best of its "
+                f"{len(entry.search.trials)} trials apart (PED-ANOVA). "
+                "A few trials give only a hint."
+            )
+            yield Plot(f"importance-{at}", caption, _importance(entry.search.importance))

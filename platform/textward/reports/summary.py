@@ -2,9 +2,13 @@
 
 import statistics
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
-from textward.evaluation.results import Accuracy, AuditResult
+from textward.base.errors import InputError
+from textward.base.files import read_versioned
+from textward.evaluation.results import Accuracy, AuditResult, read_result
+from textward.reports.comparison import Entry, Search
 
 FORMAT = 1
 
@@ -42,6 +46,7 @@ class Winner:
     best: bool  # the best on its data set, by validation
     pareto: list[dict[str, Any]]  # with several objectives: the trials that none dominates
     seeds: list[Repeat]
+    search: Search
     result: AuditResult
 
     def spread(self) -> dict[str, dict[str, float]]:
@@ -59,6 +64,7 @@ class Winner:
         return {
             **{name: value for name, value in vars(self).items() if name != "result"},
             "validation": asdict(self.validation),
+            "search": asdict(self.search),
             "test": asdict(self.result.accuracy),
             "evaluations": self.result.evaluations,
             "seeds": [asdict(repeat) for repeat in self.seeds],
@@ -79,14 +85,43 @@ class SweepResult:
     failures: list[dict[str, Any]]
     notes: list[str]
 
+    @property
+    def bound(self) -> str:
+        """The test figure that goes with the ranking."""
+        return "lower" if self.ranked_by == "lower" else "upper"
+
     def by_dataset(self) -> dict[str, list[Winner]]:
-        """Figures on different data are never ranked together."""
+        """The best on validation first. Figures on different data are never ranked together."""
         names = dict.fromkeys(winner.dataset for winner in self.defenses)
-        return {name: [it for it in self.defenses if it.dataset == name] for name in names}
+        ranked = sorted(self.defenses, key=lambda it: (not it.best, not it.faithful, -it.objective))
+        return {name: [it for it in ranked if it.dataset == name] for name in names}
 
     def title(self, winner: Winner) -> str:
-        several = len({other.architecture for other in self.defenses}) > 1
-        return f"{winner.name} ({winner.architecture})" if several else winner.name
+        return _title(vars(winner), [vars(it) for it in self.defenses])
+
+    def entries(self, winners: list[Winner]) -> list[Entry]:
+        return [Entry(self.title(it), it.result, it.search) for it in winners]
 
     def summary(self) -> dict[str, Any]:
         return {"format": FORMAT, **vars(self), "defenses": [it.summary() for it in self.defenses]}
+
+
+def _title(winner: dict[str, Any], winners: list[dict[str, Any]]) -> str:
+    several = len({it["architecture"] for it in winners}) > 1
+    return f"{winner['name']} ({winner['architecture']})" if several else str(winner["name"])
+
+
+def read_entries(folder: Path) -> list[Entry]:
+    """The winners of the sweep in a folder."""
+    stored = read_versioned(folder / "summary.json", FORMAT)
+    try:
+        return [
+            Entry(
+                _title(it, stored["defenses"]),
+                read_result(folder / it["audit"]),
+                Search(**it["search"]) if "search" in it else None,
+            )
+            for it in stored["defenses"]
+        ]
+    except (KeyError, TypeError) as error:
+        raise InputError(f"The sweep in {folder} is damaged ({error}). Restore it.") from None

@@ -1,30 +1,21 @@
-"""The tables of an audit and a sweep, as plain cells that pages and the terminal both show."""
+"""The sentence and the tables of one audit."""
 
 from dataclasses import asdict
-from typing import NamedTuple
 
 from textward.evaluation.results import AuditResult, MethodResult
-from textward.reports.summary import SweepResult, Winner
-from textward.reports.text import interval, percent
+from textward.reports.exports import Cell, Estimate, Table
+from textward.reports.text import percent
 
-_BOUNDS = {"clean": "clean", "lower": "proven", "upper": "attacked"}
-FIGURE_NAMES = _BOUNDS | {it: it for it in ("published", "any_attack", "as_published", "adaptive")}
+BOUNDS = {"clean": "clean", "lower": "proven", "upper": "attacked"}
+FIGURE_NAMES = BOUNDS | {it: it for it in ("published", "any_attack", "as_published", "adaptive")}
 UNFAITHFUL = (
     "The patch loses more clean accuracy on validation than max_drop allows. "
     "Train it longer, or change τ."
 )
 
 
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-
-
-def _figures(result: AuditResult) -> list[str]:
-    return [
-        f"{percent(share)} ({interval(result.intervals[figure])})"
-        for figure, share in asdict(result.accuracy).items()
-    ]
+def estimates(result: AuditResult) -> list[Estimate]:
+    return [Estimate(it, result.intervals[name]) for name, it in asdict(result.accuracy).items()]
 
 
 def audit_sentence(result: AuditResult) -> str:
@@ -45,8 +36,8 @@ def audit_sentence(result: AuditResult) -> str:
 
 
 def accuracy_table(result: AuditResult) -> Table:
-    header = [*(f"{name} % (95% interval)" for name in _BOUNDS.values()), *result.verdicts]
-    return Table(header, [[*_figures(result), *(f"{n:,}" for n in result.verdicts.values())]])
+    header = [*(f"{name} %" for name in BOUNDS.values()), *result.verdicts]
+    return Table(header, [[*estimates(result), *(f"{n:,}" for n in result.verdicts.values())]])
 
 
 def method_table(result: AuditResult) -> Table:
@@ -65,109 +56,22 @@ def _number(value: float | None, scale: int = 1) -> str:
     return "" if value is None else f"{scale * value:,.1f}"
 
 
-def _attacks(result: AuditResult) -> dict[str, MethodResult]:
+def attacks_of(result: AuditResult) -> dict[str, MethodResult]:
     return {name: it for name, it in result.methods.items() if it.interval}
 
 
 def attack_table(result: AuditResult) -> Table:
     both = [f"{FIGURE_NAMES[name]} %".replace("_", " ") for name in result.evaluations]
-    header = ["attack", "candidates", "accuracy % (95% interval)", *both, "macro-F1"]
-    rows = [
+    header = ["attack", "candidates", "accuracy %", *both, "macro-F1"]
+    rows: list[list[Cell]] = [
         [
             name,
             "its own" if it.own_candidates else "the threat's",
-            f"{percent(it.accuracy[str(result.delta)])} ({interval(it.interval or (0, 1))})",
+            Estimate(it.accuracy[str(result.delta)], it.interval or (0, 1)),
             *map(percent, it.evaluations.values()),
             *(_number(share, 100) for share in (it.macro_f1, it.success_rate)),
             *map(_number, (it.mean_queries, it.mean_edits)),
         ]
-        for name, it in _attacks(result).items()
+        for name, it in attacks_of(result).items()
     ]
     return Table([*header, "success %", "mean queries", "mean edits"], rows)
-
-
-def attack_board(sweep: SweepResult, winners: list[Winner]) -> Table:
-    """Needed only where the leaderboard leaves something out: noise, or edits beyond the threat."""
-    results = [winner.result for winner in winners]
-    own = any(it.own_candidates for result in results for it in result.methods.values())
-    random = any(result.random for result in results)
-    names = list(dict.fromkeys(name for result in results for name in _attacks(result)))
-
-    def cell(result: AuditResult, name: str) -> str:
-        found = _attacks(result).get(name)
-        if found is None or found.scope != "all":
-            return ""
-        return " / ".join(
-            map(percent, found.evaluations.values() or [found.accuracy[str(sweep.delta)]])
-        )
-
-    rows = [
-        [
-            sweep.title(it),
-            *(cell(it.result, name) for name in names),
-            " / ".join(map(percent, it.result.evaluations.values() or [it.result.accuracy.upper])),
-            percent(it.result.any_attack),
-        ]
-        for it in (winners if own or random else [])
-    ]
-    first = "test % (as published / adaptive)" if random else "test %"
-    return Table([first, *names, "all within the threat", "all"], rows)
-
-
-def cost_table(sweep: SweepResult, winners: list[Winner]) -> Table:
-    header = ["defense", "parameters", "trained", "seconds an epoch", "seconds for 32 texts"]
-    rows = [
-        [
-            sweep.title(it),
-            *(f"{n:,}" if isinstance(n, int) else f"{n:.3g}" for n in it.costs.values()),
-        ]
-        for it in winners
-    ]
-    return Table(header, rows)
-
-
-def sweep_sentence(sweep: SweepResult, winners: list[Winner]) -> str:
-    best = next(winner for winner in winners if winner.best)
-    test, bound = best.result.accuracy, "lower" if sweep.ranked_by == "lower" else "upper"
-    return (
-        f"On {best.dataset}, {sweep.title(best)} has the best {FIGURE_NAMES[sweep.ranked_by]} "
-        f"accuracy on validation. On {best.result.examples:,} test texts it is "
-        f"{percent(test.clean)}% clean and {percent(getattr(test, bound))}% {_BOUNDS[bound]} "
-        f"under {sweep.threat} at δ={sweep.delta}."
-    )
-
-
-def leaderboard(sweep: SweepResult, winners: list[Winner]) -> Table:
-    header = ["defense", "trials", f"validation {FIGURE_NAMES[sweep.ranked_by]} %"]
-    rows = [
-        [
-            sweep.title(it) + (" ★" if it.best else ""),
-            str(it.trials),
-            percent(it.objective),
-            *_figures(it.result),
-        ]
-        for it in winners
-    ]
-    return Table([*header, *(f"test {name} %" for name in _BOUNDS.values())], rows)
-
-
-def seed_table(sweep: SweepResult, winners: list[Winner]) -> Table:
-    rows = [
-        [
-            sweep.title(it),
-            ", ".join(str(repeat.seed) for repeat in it.seeds),
-            *(f"{percent(fig['mean'])} ± {percent(fig['std'])}" for fig in it.spread().values()),
-        ]
-        for it in winners
-        if it.spread()
-    ]
-    return Table(["defense", "seeds", *(f"{name} % ± sd" for name in _BOUNDS.values())], rows)
-
-
-def sweep_warnings(sweep: SweepResult) -> list[str]:
-    return [
-        *sweep.notes,
-        *(f"{sweep.title(it)}: {text}" for it in sweep.defenses for text in it.result.warnings),
-        *(f"{sweep.title(it)}: {UNFAITHFUL}" for it in sweep.defenses if not it.faithful),
-        *(f"Trial {failure['trial']} failed: {failure['error']}" for failure in sweep.failures),
-    ]

@@ -1,5 +1,7 @@
 """Figures and users' text, made fit to show."""
 
+from collections.abc import Mapping
+
 import regex
 
 # Controls, line separators, lone surrogates and the marks that reverse the writing direction.
@@ -16,8 +18,10 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f}"
 
 
-def interval(ends: tuple[float, float]) -> str:
-    return "–".join(map(percent, ends))
+def settings(values: Mapping[str, object]) -> str:
+    return " ".join(
+        f"{k}={it:.3g}" if isinstance(it, float) else f"{k}={it}" for k, it in values.items()
+    )
 
 
 def markdown(text: object) -> str:

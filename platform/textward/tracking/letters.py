@@ -18,6 +18,23 @@ def is_outage(error: Exception) -> bool:
     return error.get_http_status_code() >= 429 or "OperationalError" in str(error)
 
 
+def _send_inputs(uri: str, run: str, inputs: list[dict[str, str]]) -> None:
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+    from mlflow.exceptions import MlflowException
+
+    datasets = [
+        DatasetInput(
+            Dataset(it["name"], it["digest"], "code", '{"tags": {}}', profile=it["profile"]),
+            [InputTag("mlflow.data.context", it["context"])],
+        )
+        for it in inputs
+    ]
+    try:
+        client_for(uri).log_inputs(run, datasets)
+    except MlflowException:  # of two runs that bring a new data set at once, one is refused
+        client_for(uri).log_inputs(run, datasets)
+
+
 def send(
     uri: str, letter: Letter, paths: Sequence[Path], real_id: Callable[[str], str]
 ) -> str | None:
@@ -32,6 +49,8 @@ def send(
     params = [Param(*pair) for pair in letter.get("params", {}).items()]
     if metrics or params or tags:
         client.log_batch(run, metrics, params, [RunTag(*pair) for pair in tags.items()])
+    if inputs := letter.get("inputs"):
+        _send_inputs(uri, run, inputs)
     folder = letter.get("folder")
     for path in paths:
         if path.is_dir():

@@ -1,33 +1,30 @@
-"""What goes into a run. Every defense uses the same names, so MLflow can compare them."""
+"""What a training leaves in its run. The names are the same for every defense."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 from textward.base.progress import Advance
+from textward.defenses.registry import defense_named
 from textward.evaluation.diagnostics import Costs, anatomy_of, costs_of
 from textward.evaluation.fitting import Fit, Round
 from textward.evaluation.plan import Plan, Study
-from textward.evaluation.results import AuditResult
 from textward.evaluation.saving import REPRODUCING_SPEC
 from textward.models.devices import threads
 from textward.models.network import Committee, Network
 from textward.models.storage import save_model
 from textward.reports.diagnostics import write_anatomy
-from textward.reports.pages import AUDIT_FILES
-from textward.reports.tables import FIGURE_NAMES
 from textward.spec.loading import write_spec
-from textward.tracking.runs import Point, Run
+from textward.tracking.results import accuracy_points
+from textward.tracking.runs import Run
 
 DIAGNOSTICS = "diagnostics"
-
-_METHOD_FIGURES = ("seconds", "queries", "macro_f1", "success_rate", "mean_queries", "mean_edits")
 
 
 def study_tags(plan: Plan, study: Study) -> dict[str, object]:
     return {
-        "defense": study.template.kind,
+        "defense": defense_named(study.template.kind).kind,
         "name": study.template.name,
         "model": study.architecture,
         "dataset": study.dataset,
@@ -35,8 +32,14 @@ def study_tags(plan: Plan, study: Study) -> dict[str, object]:
     }
 
 
-def accuracy_points(prefix: str, figures: Mapping[str, float], step: int) -> list[Point]:
-    return [(f"{prefix}/{FIGURE_NAMES[name]}_accuracy", it, step) for name, it in figures.items()]
+def start_study_run(parent: Run, name: str, plan: Plan, study: Study, child: bool) -> Run:
+    run = parent.start(name, study_tags(plan, study), child)
+    log_splits(run, study)
+    return run
+
+
+def log_splits(run: Run, study: Study) -> None:
+    run.log_inputs(training=study.splits.train, validation=study.splits.validation)
 
 
 def tracked_rounds(fit: Fit, run: Run, advance: Advance = lambda amount: None) -> Iterator[Round]:
@@ -77,24 +80,3 @@ def log_costs(fit: Fit, model: Network, run: Run) -> Costs:
     costs = costs_of(fit, model)
     run.log((f"cost/{name}", value, 0) for name, value in asdict(costs).items())
     return costs
-
-
-def log_audit(run: Run, result: AuditResult, folder: Path, prefix: str = "test") -> None:
-    """Curves have δ as their step, so their last value is the figure at the threat's δ."""
-    points = [
-        point
-        for delta, accuracy in result.by_delta.items()
-        for point in accuracy_points(prefix, asdict(accuracy), int(delta))
-    ]
-    points += [(f"{prefix}/{FIGURE_NAMES[k]}_f1", f1, 0) for k, f1 in result.macro_f1.items()]
-    overall = {"any_attack": result.any_attack, **result.evaluations}
-    points += accuracy_points(prefix, overall, result.delta)
-    for name, method in result.methods.items():
-        figures = {key: it for key in _METHOD_FIGURES if (it := getattr(method, key)) is not None}
-        figures |= {f"{key}_accuracy": share for key, share in method.evaluations.items()}
-        points += [(f"{name}/{key}", value, 0) for key, value in figures.items()]
-        points += [(f"{name}/accuracy", share, int(at)) for at, share in method.accuracy.items()]
-    params = {f"audit.{key}": value for key, value in result.limits.items()}
-    hashes = {f"fingerprint.{key}": value for key, value in result.fingerprints.items()}
-    run.log(points, {**params, "audit.rows": result.examples, "delta": result.delta}, hashes)
-    run.log_files((folder / name for name in AUDIT_FILES), "audit")

@@ -1,5 +1,6 @@
 """An MLflow run that any process can write to, and that outlasts an outage of the store."""
 
+import json
 import os
 import time
 import uuid
@@ -14,6 +15,8 @@ from textward.base.files import pack
 from textward.base.journal import Journal
 from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
+from textward.data.dataset import Dataset
+from textward.reports.text import visible
 from textward.tracking.letters import Letter, is_outage, send
 from textward.tracking.outbox import PENDING, Forward, Outbox
 from textward.tracking.store import LINKS, open_experiment, tracking_uri, without_secrets
@@ -96,6 +99,21 @@ class Run:
     ) -> None:
         values = [(name, float(value), int(step)) for name, value, step in points]
         self._post({"points": values, "params": _texts(params or {}), "tags": _texts(tags or {})})
+
+    def log_inputs(self, **by_context: Dataset) -> None:
+        """Names, hashes and sizes: the texts stay where they are."""
+        if self.id is None:
+            return
+        inputs = [
+            {
+                "name": visible(" ".join(filter(None, (data.name, data.split))))[:250],
+                "digest": data.fingerprint(),
+                "context": context,
+                "profile": json.dumps({"num_rows": len(data), "labels": data.label_counts()}),
+            }
+            for context, data in by_context.items()
+        ]
+        self._post({"inputs": inputs})
 
     def log_files(self, paths: Iterable[Path], folder: str | None = None) -> None:
         self._post({"folder": folder}, list(paths))

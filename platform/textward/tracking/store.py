@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 LINKS = ("mlflow.parentRunId", "textward.sweep")  # tags whose value is a run's id
 
+HOLDS = "textward.holds"  # a tag of the runs that stand for a command with a result
 _CONNECT_SECONDS = 4
 _SQLITE = "sqlite:///"
 # Marks an experiment as one of training runs, which the UI otherwise takes for a GenAI one.
@@ -68,7 +69,7 @@ def _knock(uri: str) -> None:
 
 
 @contextmanager
-def _first_contact(uri: str) -> Iterator["MlflowClient"]:
+def first_contact(uri: str) -> Iterator["MlflowClient"]:
     try:
         _knock(uri)
         if file := sqlite_file(uri):
@@ -88,7 +89,7 @@ def _first_contact(uri: str) -> Iterator["MlflowClient"]:
 
 
 def open_experiment(uri: str, name: str) -> str:
-    with _first_contact(uri) as client:
+    with first_contact(uri) as client:
         experiment = client.get_experiment_by_name(name)
         if experiment is None:
             # MLflow would put artifacts under the working directory, away from their database.
@@ -114,7 +115,7 @@ def credentials() -> dict[str, str]:
 def reach_run(run_id: str) -> None:
     """A job must find the run that its submitter made, or the two see different stores."""
     try:
-        with _first_contact(tracking_uri()) as client:
+        with first_contact(tracking_uri()) as client:
             client.get_run(run_id)
     except InputError:
         raise InputError(
@@ -126,7 +127,7 @@ def reach_run(run_id: str) -> None:
 
 def end_abandoned(run_id: str, status: str) -> None:
     """End a run and those of its trials, where they are still open."""
-    with _first_contact(tracking_uri()) as client:
+    with first_contact(tracking_uri()) as client:
         runs = [client.get_run(run_id)]
         for link in LINKS:
             query = f"tags.`{link}` = '{runs[0].info.run_id}' and attributes.status = 'RUNNING'"
@@ -154,7 +155,7 @@ def _registered(client: "MlflowClient", model_uri: str) -> str:
 def download(model_uri: str, folder: Path) -> Path:
     """Fetch the model that a `runs:/` or `models:/` URI names into `folder`."""
     uri = tracking_uri()
-    with _first_contact(uri) as client:
+    with first_contact(uri) as client:
         from mlflow.artifacts import download_artifacts
         from mlflow.exceptions import MlflowException
 

@@ -8,7 +8,7 @@ from textward.evaluation.gate import CheckResult
 from textward.reports.gate import CHECK_FILES
 from textward.reports.tables import FIGURE_NAMES
 from textward.tracking.letters import is_outage
-from textward.tracking.records import accuracy_points
+from textward.tracking.results import accuracy_points
 from textward.tracking.runs import Point, Run
 from textward.tracking.store import client_for
 

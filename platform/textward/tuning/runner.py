@@ -22,7 +22,8 @@ from textward.evaluation.bases import Base
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import Plan
 from textward.evaluation.scores import Score
-from textward.tracking.records import study_tags
+from textward.reports.text import settings
+from textward.tracking.records import start_study_run
 from textward.tracking.runs import Run
 from textward.tracking.store import credentials
 from textward.tuning.studies import Studies
@@ -85,8 +86,10 @@ class Dispatcher:
         if trial.run_id:
             parent.reopen(trial.run_id)
         else:
-            tags = study_tags(plan, plan.studies[trial.study])
-            trial.run_id = parent.start(trial.name, tags, child=bool(self._studies)).id
+            name, study = f"{trial.name} {settings(trial.values or {})}", plan.studies[trial.study]
+            trial.run_id = start_study_run(
+                parent, name.strip(), plan, study, bool(self._studies)
+            ).id
         self._note(trial)
         return trial.config()
 

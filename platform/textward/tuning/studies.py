@@ -1,5 +1,6 @@
 """One Optuna study for each defense."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import islice
 
@@ -10,6 +11,8 @@ from textward.base.noise import key_of
 from textward.evaluation.plan import Plan
 from textward.tuning.trials import Trial
 from textward_search_spaces.sampling import as_parameters, count_points, grid, suggest_values
+
+_TELLING_TRIALS = 6
 
 
 class Studies:
@@ -55,6 +58,22 @@ class Studies:
         best = trial.best  # a constant or degraded model must not draw the search towards itself
         worthy = best.faithful and not best.constant
         study.tell(asked, [best.figure(name) if worthy else 0 for name in self._plan.figures])
+
+    def importance(self, index: int) -> dict[str, float]:
+        """Of each searched key, for the first objective. Empty where the trials cannot tell."""
+        study = self._studies[index]
+        done = study.get_trials(states=[TrialState.COMPLETE])
+        if len(done) < _TELLING_TRIALS or len(done[0].params) < 2:
+            return {}
+        if len({trial.values[0] for trial in done}) == 1:
+            return {}
+        # The default looks at the best tenth, which of a dozen trials is one.
+        with warnings.catch_warnings(action="ignore"):  # that the evaluator is experimental
+            evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.3)
+            shares = optuna.importance.get_param_importances(
+                study, evaluator=evaluator, target=lambda trial: -trial.values[0]
+            )
+        return {key: float(share) for key, share in shares.items()}
 
     def catch_up(self, trials: Sequence[Trial]) -> None:
         """Give Optuna the history of an earlier attempt."""

@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from textward.base.errors import RunError
@@ -14,9 +14,9 @@ from textward.cluster.actors import ActorsOnDemand
 from textward.cluster.session import ray_session
 from textward.cluster.vault import Shelf, open_vault
 from textward.evaluation.plan import Plan
-from textward.reports.pages import SWEEP_FILES, write_sweep
+from textward.reports.pages import write_sweep
 from textward.reports.summary import SweepResult, Winner
-from textward.tracking.records import accuracy_points
+from textward.tracking.results import log_sweep
 from textward.tracking.runs import Run
 from textward.tuning.bases import make_bases
 from textward.tuning.runner import Campaign, run_trials
@@ -87,7 +87,7 @@ def run_sweep(
         (out / "summary.json").unlink(missing_ok=True)  # the folders it names are about to change
         parent.catch_up()  # so that the summary can name the runs
         with closing(ActorsOnDemand(plan.spec.resources)) as actors:
-            winners = _crown_all(Finals(campaign, out, actors, resumes), contests, repeats)
+            winners = _crown_all(Finals(campaign, out, actors, studies, resumes), contests, repeats)
     result = SweepResult(
         name=plan.spec.name,
         threat=plan.threat.name,
@@ -104,9 +104,7 @@ def run_sweep(
         notes=plan.notes,
     )
     write_sweep(result, out)
-    parent.log_files(out / name for name in SWEEP_FILES)
-    if len(leaders := [winner for winner in winners if winner.best]) == 1:
-        parent.log(accuracy_points("test", asdict(leaders[0].result.accuracy), plan.threat.delta))
+    log_sweep(parent, result, out)
     _tidy(out, journal, shelf)
     if len(contests) < len(plan.studies):
         failed = next(it for it in trials if it.study not in {c.winner.study for c in contests})

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from textward.base.files import fingerprint
+from textward.evaluation.metrics import undominated
 from textward.evaluation.scores import Score
 
 _PEERS_NEEDED = 3
@@ -62,8 +63,4 @@ def lags_behind(trial: Trial, others: Sequence[Trial], figure: str) -> bool:
 
 def pareto_front(trials: Sequence[Trial], figures: Sequence[str]) -> list[Trial]:
     points = [[trial.best.figure(figure) for figure in figures] for trial in trials]
-    return [
-        trial
-        for trial, point in zip(trials, points, strict=True)
-        if not any(other != point and all(map(float.__ge__, other, point)) for other in points)
-    ]
+    return [trials[at] for at in undominated(points)]

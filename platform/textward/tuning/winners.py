@@ -14,13 +14,17 @@ from textward.evaluation.methods import fitting_methods
 from textward.evaluation.plan import Plan
 from textward.evaluation.results import read_result
 from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
+from textward.reports.comparison import Entry, Search
 from textward.reports.diagnostics import write_study
 from textward.reports.pages import write_audit
 from textward.reports.summary import Repeat, Winner
 from textward.reports.tables import FIGURE_NAMES
-from textward.tracking.records import DIAGNOSTICS, log_anatomy, log_audit, log_costs
+from textward.tracking.flavor import ship
+from textward.tracking.records import DIAGNOSTICS, log_anatomy, log_costs
+from textward.tracking.results import log_audit
 from textward.tracking.runs import Run
 from textward.tuning.runner import Campaign
+from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, pareto_front
 from textward.verifiers.executor import Executor
 from textward.verifiers.method import Setting
@@ -86,6 +90,7 @@ class Finals:
     campaign: Campaign
     out: Path
     actors: ActorsOnDemand
+    studies: Studies
     resumes: bool
 
     def _audit(self, trial: Trial, home: Path) -> dict[str, Any]:
@@ -96,6 +101,7 @@ class Finals:
             self.campaign.restored(trial),
         )
         model, _ = save_fit(fit, home)
+        ship(model, home / "model", run)
         log_anatomy(fit, Run(), home)  # the trial has logged it
         costs, setting = log_costs(fit, model, run), plan.test(model)
         data = fit.study.splits.test.sample(plan.spec.audit.limit, plan.spec.seed)
@@ -104,8 +110,9 @@ class Finals:
         result = run_audit(
             setting, data, among=plan.methods, executor=executor, progress=self.campaign.progress
         )
-        write_audit(result, home / "audit")
-        log_audit(run, result, home / "audit")
+        entry = Entry(plan.title(fit.study), result)
+        write_audit(result, home / "audit", entry.title)
+        log_audit(run, entry, data, home / "audit")
         executor.journal.discard()
         return {"params": fit.best_recipe().params(), "costs": asdict(costs)}
 
@@ -124,7 +131,8 @@ class Finals:
             self._test(trial, home),
             self.campaign.run_of(trial),
         )
-        run.log(tags={"winner": "overall" if best else "defense"})
+        name = f"{plan.title(study)} {'★ overall winner' if best else 'winner'}"
+        run.log(tags={"winner": "overall" if best else "defense", "mlflow.runName": name[:250]})
         if points := _variant_points(plan, contest):
             figure, folder = plan.figures[0], self.out / home / DIAGNOSTICS
             write_study(points, figure, FIGURE_NAMES[figure], folder)
@@ -162,5 +170,9 @@ class Finals:
             best=best,
             pareto=_pareto(self.campaign, contest),
             seeds=seeds,
+            search=Search(
+                [{"params": it.values, "validation": it.best.figures()} for it in contest.trials],
+                self.studies.importance(trial.study),
+            ),
             **tested,
         )

@@ -1,0 +1,1 @@
+"""A defense, an attack and a model for textward."""

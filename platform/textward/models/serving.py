@@ -1,0 +1,24 @@
+"""A saved model behind MLflow's pyfunc interface.
+
+The loader in every shipped model imports `Served` from here, so both names must stay.
+"""
+
+from typing import Any
+
+from textward.base.errors import InputError
+from textward.models.devices import best_device
+from textward.models.storage import read_model
+
+
+class Served:
+    def __init__(self, folder: str) -> None:
+        self.model = read_model(folder)
+        self.model.place(best_device(self.model.costly))
+
+    def predict(self, model_input: Any, params: object = None) -> Any:
+        """From a data frame with the column `text` to one with `prediction` and `logits`."""
+        texts = model_input["text"].tolist()
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError("A row has no text. Send a string for each.")
+        answers = self.model.answers(texts)
+        return type(model_input)(answers, model_input.index, ["prediction", "logits"])

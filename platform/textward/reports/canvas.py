@@ -1,0 +1,52 @@
+"""The house style of plots, as SVG for a page or as a PNG file."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from textward.base.files import staged
+
+COLOURS = ("#8c8c8c", "#e69f00", "#cc79a7", "#3b9ddd", "#00a87b", "#d55e00", "#8f7ee6", "#a6a11c")
+INK = "#010203"  # stands for the page's text colour, so that a plot suits light and dark
+_INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.alpha": 0.12,
+    "legend.frameon": False,
+    **dict.fromkeys([*_INKED, "grid.color"], INK),
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw and save inside it. Users' text is never read as mathematics."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a browser draws the text in its own fonts
+        yield
+
+
+def blank(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def as_svg(figure: Figure) -> str:
+    svg = io.StringIO()
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(svg, format="svg", transparent=True, metadata=metadata)
+    return "<svg" + svg.getvalue().partition("<svg")[2].replace(INK, "currentColor")
+
+
+def save_png(figure: Figure, path: Path) -> None:
+    with staged(path) as draft:
+        figure.savefig(draft, format="png", dpi=130)

@@ -1,0 +1,99 @@
+"""A table of plain cells, and its forms as Markdown, CSV and LaTeX. Users' text stays text."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import regex
+
+from textward.reports.text import markdown, percent, visible
+
+_FORMULA = regex.compile(r"\s*[=+\-@＝＋－＠]")
+_LATEX = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "#$%&_{}"},
+        # After a line break, [ and * would be read as its options. A dash would join the next.
+        **{mark: f"{{{mark}}}" for mark in "[]*-`'"},
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "δ": r"$\delta$",
+        "★": r"$\star$",
+        "±": r"$\pm$",
+        "–": "--",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A share and its 95% interval."""
+
+    share: float
+    interval: Sequence[float]
+
+    def __str__(self) -> str:
+        return f"{percent(self.share)} ({'–'.join(map(percent, self.interval))})"
+
+
+Cell = str | Estimate
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def as_markdown(table: Table) -> str:
+    header, *rows = ([*map(markdown, row)] for row in [table.header, *table.rows])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *rows])
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet takes what follows an apostrophe as text."""
+    text = visible(cell)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def as_csv(table: Table) -> str:
+    """An interval's ends get columns of their own, so that every figure is a number."""
+    header = []
+    for name, cell in zip(table.header, table.rows[0], strict=True):
+        header += [name, f"{name} from", f"{name} to"] if isinstance(cell, Estimate) else [name]
+    buffer = io.StringIO()
+    # Quotes keep a text in one cell where a spreadsheet also parts by semicolons.
+    writer = csv.writer(buffer, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    for row in [header, *table.rows]:
+        cells: list[str] = []
+        for it in row:
+            cells += [_inert(it)] if isinstance(it, str) else map(percent, (it.share, *it.interval))
+        writer.writerow(cells)
+    return "\ufeff" + buffer.getvalue().rstrip("\n")  # without the mark, Excel misreads UTF-8
+
+
+def as_latex(table: Table) -> str:
+    header, *rows = (
+        " & ".join(visible(cell).translate(_LATEX) for cell in row) + r" \\"
+        for row in [table.header, *table.rows]
+    )
+    begin = rf"\begin{{tabular}}{{{'l' * len(table.header)}}}"
+    return "\n".join([begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])
+
+
+class Export(NamedTuple):
+    name: str
+    ending: str
+    render: Callable[[Table], str]
+
+
+EXPORTS = (
+    Export("Markdown", "md", as_markdown),
+    Export("CSV", "csv", as_csv),
+    Export("LaTeX", "tex", as_latex),
+)

@@ -1,0 +1,64 @@
+"""The texts that fooled a model, with their edits marked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from textward.evaluation.results import Example
+from textward.reports.comparison import Entry
+from textward.reports.exports import Table
+from textward.threats.space import Edit, apply_edits
+
+_MOST = 1000  # in one report
+_CONTEXT = 150  # characters on each side of an edit
+
+
+@dataclass(frozen=True)
+class Witness:
+    title: str
+    example: Example
+    changes: Sequence[tuple[int, int, str]]
+    prediction: str
+    finder: str
+
+    @property
+    def text(self) -> str:
+        return apply_edits(self.example.text, (Edit(*it) for it in self.changes))
+
+    def pieces(self) -> Iterator[tuple[str, str, str]]:
+        """(unchanged, removed, inserted), from left to right, with long stretches cut short."""
+        text, copied = self.example.text, 0
+        for start, end, replacement in [*self.changes, (len(text), len(text), "")]:
+            kept = text[copied:start]
+            if len(kept) > 3 * _CONTEXT:
+                kept = f"{kept[:_CONTEXT]} […] {kept[-_CONTEXT:]}"
+            yield kept, text[start:end], replacement
+            copied = end
+
+
+def _of(entry: Entry) -> Iterator[Witness]:
+    for row in entry.result.rows:
+        if row.changes:
+            yield Witness(
+                entry.title, row, row.changes, str(row.witness_prediction), str(row.method)
+            )
+        elif row.attacks:
+            name, found = min(row.attacks.items(), key=lambda it: it[1]["edits"])
+            finder = name if found["in_space"] else f"{name}, outside the threat"
+            yield Witness(entry.title, row, found["changes"], found["prediction"], finder)
+
+
+def witnesses(entries: Sequence[Entry]) -> list[Witness]:
+    """The first of each entry."""
+    return [it for entry in entries for it in islice(_of(entry), max(_MOST // len(entries), 1))]
+
+
+def witness_table(entries: Sequence[Entry]) -> Table:
+    rows = [
+        [
+            *(it.title, str(it.example.index), it.example.text, it.text, str(len(it.changes))),
+            *(it.example.label, it.prediction, it.finder),
+        ]
+        for it in witnesses(entries)
+    ]
+    return Table(["model", "row", "text", "witness", "edits", "label", "now", "found by"], rows)

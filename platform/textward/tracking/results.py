@@ -1,0 +1,81 @@
+"""What an audit or a sweep leaves in its run. The names are the same for every defense."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from textward.base.files import write_json
+from textward.data.dataset import Dataset
+from textward.evaluation.results import AuditResult
+from textward.reports.canvas import house_style, save_png
+from textward.reports.comparison import Entry
+from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
+from textward.reports.plots import plots
+from textward.reports.sections import Section, audit_section, sweep_sections
+from textward.reports.summary import SweepResult
+from textward.reports.tables import FIGURE_NAMES
+from textward.reports.witnesses import witness_table
+from textward.tracking.runs import Point, Run
+from textward.tracking.store import HOLDS
+
+_WITNESSES = "witnesses.json"
+
+_METHOD_FIGURES = ("seconds", "queries", "macro_f1", "success_rate", "mean_queries", "mean_edits")
+
+
+def accuracy_points(prefix: str, figures: Mapping[str, float], step: int) -> list[Point]:
+    return [(f"{prefix}/{FIGURE_NAMES[name]}_accuracy", it, step) for name, it in figures.items()]
+
+
+def _log_views(run: Run, sections: Sequence[Section]) -> None:
+    """A report's plots, and its witnesses as a table that the UI can compare across runs."""
+    if run.id is None:
+        return
+    table = witness_table([entry for section in sections for entry in section.entries])
+    with tempfile.TemporaryDirectory() as scratch, house_style():
+        for at, section in enumerate(sections, 1):
+            folder = Path(scratch, "plots", str(at) if len(sections) > 1 else "")
+            for plot in plots(section.entries, section.bound):
+                save_png(plot.figure, folder / f"{plot.name}.png")
+        # MLflow's own log_table would append to it on a resumed run.
+        write_json(Path(scratch, _WITNESSES), {"columns": table.header, "data": table.rows})
+        run.log_files(Path(scratch).iterdir())
+    run.log(tags={"mlflow.loggedArtifacts": json.dumps([{"path": _WITNESSES, "type": "table"}])})
+
+
+def log_sweep(run: Run, sweep: SweepResult, folder: Path) -> None:
+    if len(leaders := [winner for winner in sweep.defenses if winner.best]) == 1:
+        run.log(_curve_points(leaders[0].result), tags={"best": sweep.title(leaders[0])})
+    run.log_files(folder / name for name in SWEEP_FILES)
+    _log_views(run, sweep_sections(sweep))
+    run.log(tags={HOLDS: "sweep"})
+
+
+def _curve_points(result: AuditResult) -> list[Point]:
+    """Curves have δ as their step, so their last value is the figure at the threat's δ."""
+    return [
+        point
+        for delta, accuracy in result.by_delta.items()
+        for point in accuracy_points("test", asdict(accuracy), int(delta))
+    ]
+
+
+def log_audit(run: Run, entry: Entry, data: Dataset, folder: Path) -> None:
+    result = entry.result
+    points = _curve_points(result)
+    points += [(f"test/{FIGURE_NAMES[k]}_f1", f1, 0) for k, f1 in result.macro_f1.items()]
+    overall = {"any_attack": result.any_attack, **result.evaluations}
+    points += accuracy_points("test", overall, result.delta)
+    for name, method in result.methods.items():
+        figures = {key: it for key in _METHOD_FIGURES if (it := getattr(method, key)) is not None}
+        figures |= {f"{key}_accuracy": share for key, share in method.evaluations.items()}
+        points += [(f"{name}/{key}", value, 0) for key, value in figures.items()]
+        points += [(f"{name}/accuracy", share, int(at)) for at, share in method.accuracy.items()]
+    params = {f"audit.{key}": value for key, value in result.limits.items()}
+    hashes = {f"fingerprint.{key}": value for key, value in result.fingerprints.items()}
+    run.log(points, {**params, "audit.rows": result.examples, "delta": result.delta}, hashes)
+    run.log_files((folder / name for name in AUDIT_FILES), "audit")
+    run.log_inputs(testing=data)
+    _log_views(run, [audit_section(entry)])
