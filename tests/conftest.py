@@ -104,6 +104,16 @@ def trained(tmp_path_factory):
     return out / "model"
 
 
+@pytest.fixture(scope="module")
+def browser():
+    import browsing
+
+    if not browsing.is_installed():
+        lacking("install Chromium and its driver, as .ci/run does")
+    with browsing.chromium() as opened:
+        yield opened
+
+
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run a command in this process, and return its status, stdout and stderr."""

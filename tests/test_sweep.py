@@ -1,17 +1,26 @@
 """Sweeps on a real Ray, into a real MLflow store."""
 
 import json
+import socket
+import sys
 
 import psutil
 import pytest
 import yaml
 
 import textward
+from browsing import shown
 from builders import small_spec
+from servers import Server, free_port, listens, wait_until
 from textward import RunError
+from textward.base.progress import SILENT
+from textward.evaluation.plan import make_plan
 from textward.evaluation.results import Accuracy
 from textward.evaluation.scores import Score
+from textward.spec.loading import load_spec
+from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, lags_behind, pareto_front
+from textward_search_spaces import default_space
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
@@ -62,7 +71,7 @@ def test_mlflow_holds_one_parent_and_a_whole_child_for_each_trial(swept, mlflow_
     client, runs = mlflow_client, children(mlflow_client, summary["run_id"])
     assert [run.info.status for run in runs] == ["FINISHED"] * 7
     parents_files = {file.path for file in client.list_artifacts(summary["run_id"])}
-    assert parents_files == {"report.html", "spec.yaml", "summary.json"}
+    assert parents_files == {"report.html", "spec.yaml", "summary.json", "plots", "witnesses.json"}
     winners = {winner["run_id"]: winner for winner in summary["defenses"]}
     for run in runs:
         run_id, winner = run.info.run_id, winners.get(run.info.run_id)
@@ -71,10 +80,78 @@ def test_mlflow_holds_one_parent_and_a_whole_child_for_each_trial(swept, mlflow_
         steps = [point.step for point in client.get_metric_history(run_id, "train/loss")]
         assert steps == [30, 60, 90, 120]
         files = {file.path for file in client.list_artifacts(run_id)}
-        assert files == {"model", "reproduce.yaml"} | ({"audit"} if winner else set())
+        assert files == {"model", "reproduce.yaml"} | (
+            {"audit", "plots", "witnesses.json"} if winner else set()
+        )
+        contexts = {it.tags[0].value for it in client.get_run(run_id).inputs.dataset_inputs}
+        assert contexts == {"training", "validation"} | ({"testing"} if winner else set())
         curve = client.get_metric_history(run_id, "test/proven_accuracy")
         assert [point.step for point in curve] == ([0, 1, 2] if winner else [])
         assert not winner or run.data.metrics["test/proven_accuracy"] == winner["test"]["lower"]
+
+
+def test_folders_run_ids_and_experiments_compare_alike(swept, mlflow_client):
+    out, summary = swept
+
+    def ranking(*sources):
+        (group,) = textward.compare(sources)
+        return [(it.result.fingerprints["model"], it.result.accuracy) for it in group.entries]
+
+    winners = summary["defenses"]
+    assert len(ranking(out)) == 5 and ranking(out) == ranking("five") == ranking(summary["run_id"])
+    assert ranking(out) == ranking(*(it["run_id"] for it in winners))
+    assert ranking(out) == ranking(*(out / it["name"] for it in winners))
+    trials = {run.info.run_id for run in children(mlflow_client, summary["run_id"])}
+    with pytest.raises(textward.InputError, match="with a finished audit or sweep"):
+        textward.compare(min(trials - {it["run_id"] for it in winners}))
+
+
+def test_the_mlflow_ui_compares_the_defenses(swept, browser, mlflow_client, tmp_path):
+    _, summary = swept
+    (best,) = (it for it in summary["defenses"] if it["best"])
+    port, experiment = free_port(), mlflow_client.get_experiment_by_name("five").experiment_id
+    server = Server([sys.executable, "-m", "textward", "ui", "--port", port], tmp_path / "log")
+
+    def visit(path):
+        browser.get("about:blank")
+        browser.get(f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs/{path}")
+
+    def see(*texts):
+        wait_until(lambda: all(it in shown(browser, "body")[0] for it in texts), texts, 90)
+
+    try:
+        wait_until(lambda: listens(port), "the UI")
+        visit(summary["run_id"])
+        see("has the best proven accuracy on validation", "sample train")
+        link = browser.find_element("link text", "Compare the winners").get_attribute("href")
+        browser.get(link)
+        see("Comparing 5 Runs", f"{best['name']} ★ overall winner", "test/proven_accuracy")
+        visit(f"{summary['defenses'][0]['run_id']}/artifacts/witnesses.json")
+        see("View as table", "found by")
+        visit(f"{best['run_id']}/artifacts/model")
+        see("Register model", "logits")
+        visit(f"{summary['run_id']}/artifacts/report.html")
+        browser.switch_to.frame(
+            wait_until(lambda: browser.find_element("tag name", "iframe"), "it")
+        )
+        see("Leaderboard", "Pareto front")
+        server.process.terminate()
+        wait_until(lambda: socket.create_server(("127.0.0.1", port)).close() is None, "its end", 60)
+    finally:
+        server.kill()
+
+
+def test_importance_goes_to_the_key_that_decides():
+    ranges = {key: {"uniform": [0.0, 0.5]} for key in ("ramp", "kappa_end", "warmup")}
+    spec = small_spec(defenses=[{"kind": "exact", **ranges}], search={"trials": 24})
+    studies = Studies(make_plan(*load_spec(spec), default_space, SILENT))
+    for done, trial in enumerate(studies.trials()):
+        assert bool(studies.importance(0)) == (done >= 6)
+        studies.ask(trial)
+        trial.history, trial.ended = trial_with({1.0: trial.values["kappa_end"]}).history, True
+        studies.tell(trial)
+    shares = studies.importance(0)
+    assert next(iter(shares)) == "kappa_end" and sum(shares.values()) == pytest.approx(1)
 
 
 def test_a_winner_is_reproduced_by_train(swept, tmp_path):

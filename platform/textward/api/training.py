@@ -148,8 +148,10 @@ def sweep(
     check_resources(parsed.resources.cpus, parsed.resources.gpus)
     datasets = ", ".join(dict.fromkeys(study.dataset for study in plan.studies))
     tags = {"dataset": datasets, "threat": plan.threat.name}
-    with open_run(parsed.name, f"sweep-{parsed.name}", tags, track, progress, journal) as parent:
+    with open_run(parsed.name, f"{parsed.name} sweep", tags, track, progress, journal) as parent:
         parent.log(params={**dict(parsed.search), "seed": parsed.seed, "delta": plan.threat.delta})
+        for study in {it.dataset: it for it in plan.studies}.values():
+            log_splits(parent, study)
         with tempfile.TemporaryDirectory() as scratch:
             write_spec(parsed.model_dump(exclude_none=True), Path(scratch, "spec.yaml"))
             parent.log_files([Path(scratch, "spec.yaml")])

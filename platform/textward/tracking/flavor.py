@@ -6,6 +6,7 @@ MLflow's own `save_model` wants a new folder, and takes seconds to import. Nothi
 import json
 import platform
 import zipfile
+from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ def ship(model: Network, folder: Path, run: Run) -> None:
     described: dict[str, Any] = {
         "artifact_path": "model",
         "flavors": {"python_function": flavor},
+        "utc_time_created": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}",
         "mlflow_version": metadata.version("mlflow"),
         **({"run_id": run.stored_id} if run.stored_id else {}),
     }
@@ -90,3 +92,4 @@ def ship(model: Network, folder: Path, run: Run) -> None:
     for name, document in documents.items():
         write_lines(folder / name, [yaml.safe_dump(document).rstrip()])
     run.log_files((folder / name for name in ("code", "requirements.txt", *documents)), "model")
+    run.log(tags={"mlflow.log-model.history": json.dumps([described])})  # for the UI

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from urllib.parse import quote
 
 from textward.base.files import write_json
 from textward.data.dataset import Dataset
@@ -16,10 +17,12 @@ from textward.reports.plots import plots
 from textward.reports.sections import Section, audit_section, sweep_sections
 from textward.reports.summary import SweepResult
 from textward.reports.tables import FIGURE_NAMES
+from textward.reports.text import markdown
 from textward.reports.witnesses import witness_table
 from textward.tracking.runs import Point, Run
 from textward.tracking.store import HOLDS
 
+_LONGEST_NOTE = 4500
 _WITNESSES = "witnesses.json"
 
 _METHOD_FIGURES = ("seconds", "queries", "macro_f1", "success_rate", "mean_queries", "mean_edits")
@@ -45,12 +48,24 @@ def _log_views(run: Run, sections: Sequence[Section]) -> None:
     run.log(tags={"mlflow.loggedArtifacts": json.dumps([{"path": _WITNESSES, "type": "table"}])})
 
 
+def _description(run: Run, sweep: SweepResult, sections: Sequence[Section]) -> str:
+    """Markdown for the top of the run's page: each answer, and the way to the UI's own view."""
+    paragraphs: list[str] = []
+    for section, winners in zip(sections, sweep.by_dataset().values(), strict=True):
+        runs = quote(json.dumps([it.run_id for it in winners if it.run_id]))
+        view = f"#/compare-runs?runs={runs}&experiments={quote(json.dumps([run.experiment]))}"
+        paragraph = f"{markdown(section.answer)} [Compare the winners]({view})"
+        if sum(map(len, [*paragraphs, paragraph])) < _LONGEST_NOTE:
+            paragraphs.append(paragraph)
+    return "\n\n".join(paragraphs)
+
+
 def log_sweep(run: Run, sweep: SweepResult, folder: Path) -> None:
     if len(leaders := [winner for winner in sweep.defenses if winner.best]) == 1:
         run.log(_curve_points(leaders[0].result), tags={"best": sweep.title(leaders[0])})
     run.log_files(folder / name for name in SWEEP_FILES)
-    _log_views(run, sweep_sections(sweep))
-    run.log(tags={HOLDS: "sweep"})
+    _log_views(run, sections := sweep_sections(sweep))
+    run.log(tags={HOLDS: "sweep", "mlflow.note.content": _description(run, sweep, sections)})
 
 
 def _curve_points(result: AuditResult) -> list[Point]:
