@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install quickstart models test lint format bench bench-textattack
+.PHONY: install quickstart models test lint format bench
 
 install: $(INSTALLED)
 
@@ -32,12 +32,4 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/exact.py
-	$(BIN)/python benchmarks/actors.py
-	$(BIN)/python benchmarks/siena.py
-	$(BIN)/python benchmarks/attack_overhead.py
-
-bench-textattack: $(INSTALLED)
-	$(PYTHON) -m venv .venv/textattack
-	.venv/textattack/bin/pip install --quiet --requirement benchmarks/textattack-requirements.txt
-	$(BIN)/python benchmarks/against_textattack.py .venv/textattack/bin/python
+	$(BIN)/python benchmarks/run.py

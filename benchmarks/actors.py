@@ -41,7 +41,7 @@ def main() -> None:
             executor.share(setting)
             times |= race({f"{workers} actor(s)": partial(enumerate_on, executor)}, rounds=5)
             executor.close()
-    report("one actor / two actors", times["1 actor(s)"] / times["2 actor(s)"], "at least 1.7")
+    report("one actor / two actors", times["1 actor(s)"] / times["2 actor(s)"], at_least=1.7)
 
 
 if __name__ == "__main__":

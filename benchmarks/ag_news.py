@@ -1,17 +1,29 @@
 """Deciding the whole AG News test set for a model with hidden layers.
 
-Usage: python benchmarks/ag_news.py MODEL   (a model of examples/papers/table1_ag_news.yaml)
+Usage: python benchmarks/ag_news.py   (takes about ten minutes)
+It first trains the `exact` model of examples/papers/table1_ag_news.yaml.
 """
 
 import random
-import sys
+import tempfile
 import time
+from pathlib import Path
+
+import yaml
 
 import textward
 from measure import begin, conv1d_forward, race, report
 from textward import Threat
 
 SAMPLE = 2000
+SPEC = Path(__file__).parent.parent / "examples" / "papers" / "table1_ag_news.yaml"
+
+
+def trained_model():
+    spec = yaml.safe_load(SPEC.read_text())
+    spec["defenses"] = [it for it in spec["defenses"] if it["kind"] == "exact"]
+    with tempfile.TemporaryDirectory() as scratch:
+        return textward.train(spec, scratch, track=False).model
 
 
 def timed_audit(model, data, delta, workers):
@@ -28,7 +40,7 @@ def timed_audit(model, data, delta, workers):
 
 def main() -> None:
     begin()
-    model, data = textward.load_model(sys.argv[1]), textward.load_data("ag_news")
+    model, data = trained_model(), textward.load_data("ag_news")
     textward.audit(model, data, "keyboard_one", 2, limit=100, track=False)  # warm
     result, seconds = timed_audit(model, data, 2, workers=1)
 
@@ -44,10 +56,10 @@ def main() -> None:
         / SAMPLE
     )
     print(f"Enumeration needs at least {sum(sizes):,} passes: {sum(sizes) * each / 3600:.1f} hours")
-    report("enumeration through conv1d / cascade", sum(sizes) * each / seconds, "at least 1,000")
+    report("enumeration through conv1d / cascade", sum(sizes) * each / seconds, at_least=1000)
 
     _, seconds = timed_audit(model, data, 3, workers=2)
-    report("minutes at δ=3 on two cores, start-up included", seconds / 60, "at most 10")
+    report("minutes at δ=3 on two cores, start-up included", seconds / 60, at_most=10)
 
 
 if __name__ == "__main__":

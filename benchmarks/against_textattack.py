@@ -1,8 +1,8 @@
 """Our `greedy` beside TextAttack's greedy search: one model, sample, table and budget.
 
-Usage: python benchmarks/against_textattack.py PYTHON   (takes about ten minutes)
-
-PYTHON is that of an environment made from textattack-requirements.txt. Times are CPU seconds.
+Usage: python benchmarks/against_textattack.py   (takes about five minutes)
+The first run installs TextAttack into an environment of its own, inside this one. Times are
+CPU seconds.
 """
 
 import json
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from pathlib import Path
 
 from measure import begin, report
@@ -21,6 +22,16 @@ from textward.verifiers.method import Setting
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS, STOCK_TEXTS = 30, 2  # the stock wrapper pads each query to 512 tokens
+
+
+def their_python():
+    home = Path(sys.prefix, "textattack")
+    if not (home / "installed").exists():
+        venv.create(home, with_pip=True)
+        needs = Path(__file__).with_name("textattack-requirements.txt")
+        subprocess.run([home / "bin" / "pip", "install", "--quiet", "-r", needs], check=True)
+        (home / "installed").touch()
+    return home / "bin" / "python"
 
 
 def theirs(setting, data, stock):
@@ -36,7 +47,7 @@ def theirs(setting, data, stock):
         asked, answered = Path(scratch, "job.json"), Path(scratch, "result.json")
         asked.write_text(json.dumps(job))
         script = Path(__file__).with_name("textattack_side.py")
-        subprocess.run([sys.argv[1], script, asked, answered], check=True)
+        subprocess.run([their_python(), script, asked, answered], check=True)
         return json.loads(answered.read_text())
 
 
@@ -67,7 +78,8 @@ def main():
         print(f"{count} texts, {wrapper}")
         other = show("TextAttack", theirs(setting, data, stock))
         own = show("textward", ours(setting, data))
-        report("TextAttack / textward", other["seconds"] / own["seconds"], f"at least {target}")
+        report(f"TextAttack, {wrapper} / ours", other["seconds"] / own["seconds"], at_least=target)
+        report("accuracy left, ours - theirs", own["accuracy"] - other["accuracy"], at_most=0)
 
 
 if __name__ == "__main__":

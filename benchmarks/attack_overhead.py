@@ -51,7 +51,7 @@ def main():
         attack(setting).warm_up()
         inside, began = 0.0, time.process_time()
         attack(setting).examine(cases)
-        report(f"{name}, share inside", inside / (time.process_time() - began), "at least 0.90")
+        report(f"{name}, share inside", inside / (time.process_time() - began), at_least=0.90)
 
 
 if __name__ == "__main__":

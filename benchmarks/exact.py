@@ -52,7 +52,7 @@ def main() -> None:
     fits = {it.template.kind: Fit(plan, it, it.template.recipe({}), 0) for it in plan.studies}
     print(f"{STEPS} training steps of 64 phrases")
     times = race({kind: partial(train_a_while, fit) for kind, fit in fits.items()}, ROUNDS)
-    report("exact step / normal step", times["exact"] / times["none"], "at most 2.5")
+    report("exact step / normal step", times["exact"] / times["none"], at_most=2.5)
 
     texts = load_data("sst2").texts
     for kind, fit in fits.items():
@@ -63,8 +63,8 @@ def main() -> None:
             f"δ={delta}": partial(decide_all, fit.model, data, delta) for delta in (3, 20)
         }
         times = race({"conv1d": conv1d_forward(fit.model, texts), **contenders}, ROUNDS)
-        report("exact at δ=3 / conv1d forward pass", times["δ=3"] / times["conv1d"], "at most 1")
-        report("exact at δ=20 / δ=3", times["δ=20"] / times["δ=3"], "at most 4")
+        report("exact at δ=3 / conv1d forward pass", times["δ=3"] / times["conv1d"], at_most=1)
+        report("exact at δ=20 / δ=3", times["δ=20"] / times["δ=3"], at_most=4)
 
 
 if __name__ == "__main__":

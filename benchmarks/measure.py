@@ -1,5 +1,6 @@
 """What the benchmarks share: one thread, interleaved timing, and the plain baseline."""
 
+import math
 import os
 import platform
 import statistics
@@ -37,8 +38,10 @@ def race(contenders: dict[str, Callable[[], object]], rounds: int) -> dict[str, 
     return medians
 
 
-def report(name: str, ratio: float, target: str) -> None:
-    print(f"{name}: {ratio:,.2f} (target: {target})")
+def report(name: str, ratio: float, at_least: float = 0, at_most: float = math.inf) -> None:
+    target = f"at least {at_least:,g}" if at_least else f"at most {at_most:g}"
+    verdict = f"{target}, {'met' if at_least <= ratio <= at_most else 'MISSED'}"
+    print(f"{name}: {ratio:,.2f} (target: {verdict if at_least or at_most < math.inf else 'none'})")
 
 
 def conv1d_forward(model: ConvModel, texts: Sequence[str], size: int = 64) -> Callable[[], object]:

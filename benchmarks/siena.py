@@ -47,8 +47,8 @@ def main():
     }
     times = race({name: partial(steps, *it) for name, it in work.items()}, rounds=3)
     tuned, patched, every = times.values()
-    report("patch epoch / fine-tuning epoch", patched / period / tuned, "at most 0.25")
-    report("the same with β at every step", every / tuned, "none; the paper has 5.8")
+    report("patch epoch / fine-tuning epoch", patched / period / tuned, at_most=0.25)
+    report("the same with β at every step", every / tuned)
 
     model, texts = patch.model.pruned(), plan.studies[0].splits.test.sample(32, 0).texts
 
@@ -60,8 +60,8 @@ def main():
         "patched": partial(model.scores, texts),
     }
     times = race(contenders | {f"{n} draws": partial(query, n) for n in (1, 64)}, rounds=5)
-    report("patched / base inference", times["patched"] / times["base"], "at most 1.1")
-    report("64 draws / one", times["64 draws"] / times["1 draws"], "at most 1.5")
+    report("patched / base inference", times["patched"] / times["base"], at_most=1.1)
+    report("64 draws / one", times["64 draws"] / times["1 draws"], at_most=1.5)
 
 
 if __name__ == "__main__":

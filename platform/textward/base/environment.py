@@ -1,5 +1,7 @@
-"""The folders that textward uses, and the settings that keep its libraries from calling home."""
+"""The folders that textward uses, and the settings of its processes."""
 
+import atexit
+import gc
 import importlib
 import os
 from pathlib import Path
@@ -24,6 +26,13 @@ def disable_telemetry() -> None:
     """Call before importing Ray, MLflow or a Hugging Face library: they read these on import."""
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
+
+
+def collect_garbage_seldom() -> None:
+    """For processes that are ours alone. Python's collector walks every object of torch and MLflow
+    many times while they are imported, and again at exit, which is a third of a short command."""
+    gc.set_threshold(200_000, 5, 5)
+    atexit.register(gc.freeze)
 
 
 def in_job() -> bool:

@@ -53,7 +53,7 @@ def write_json(path: Path, value: object) -> None:
 
 def write_json_lines(path: Path, rows: Iterable[object]) -> None:
     # ASCII only: some readers take U+2028 or U+0085 inside a text for the end of the line.
-    write_lines(path, (json.dumps(row, allow_nan=False) for row in rows))
+    write_lines(path, map(json.JSONEncoder(allow_nan=False, check_circular=False).encode, rows))
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from textward.base.environment import collect_garbage_seldom
 from textward.base.errors import InputError, TextwardError
 from textward.cli.commands import app
 
@@ -32,5 +33,6 @@ def reporting_errors() -> Iterator[None]:
 def main() -> None:
     # A scheduler's SIGTERM unwinds as Ctrl-C does: runs are closed and Ray is shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    collect_garbage_seldom()
     with reporting_errors():
         app(prog_name="textward")

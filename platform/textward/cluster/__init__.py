@@ -2,7 +2,12 @@
 
 import os
 
-from textward.base.environment import disable_telemetry, enter_job_folder, in_job
+from textward.base.environment import (
+    collect_garbage_seldom,
+    disable_telemetry,
+    enter_job_folder,
+    in_job,
+)
 
 # At 0, a local Ray stays on loopback. Otherwise it listens everywhere, and probes for its address.
 LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
@@ -13,3 +18,5 @@ if in_job():
     enter_job_folder()
 else:
     os.environ.setdefault(LOOPBACK_SWITCH, "0")
+if "RAY_RAYLET_PID" in os.environ:  # in a worker
+    collect_garbage_seldom()

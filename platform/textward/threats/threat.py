@@ -41,6 +41,17 @@ def _count_members(sites: tuple[tuple[int, int], ...], delta: int) -> int:
     return sum(ways)
 
 
+class _Choices(dict[str, int]):
+    """How many alternatives a symbol has. Words are without end, so only characters are kept."""
+
+    def __init__(self, threat: "Threat") -> None:
+        self._threat = threat
+
+    def __missing__(self, symbol: str) -> int:
+        count = len(self._threat.alternatives(symbol))
+        return self.setdefault(symbol, count) if len(symbol) == 1 else count
+
+
 class Threat:
     """At most `delta` edits of a text, all kinds sharing that one budget.
 
@@ -80,6 +91,7 @@ class Threat:
         kinds = {table_name: self.table, "insert": insert, "delete": delete, "swap": swap}
         self.name = "+".join(name for name, used in kinds.items() if used)
         self._cased: dict[str, tuple[str, ...]] = {}
+        self._choices = _Choices(self)
 
     @property
     def substitutes_only(self) -> bool:
@@ -98,10 +110,8 @@ class Threat:
         """`space(text).count()`, without listing the sites where no two of them overlap."""
         if not self.substitutes_only or self._phrase_lengths:
             return self.space(text).count()
-        symbols = Counter(text if self.level == "char" else TOKEN.findall(text))
-        sites = Counter[int]()  # by their number of alternatives
-        for symbol, times in symbols.items():
-            sites[len(self.alternatives(symbol))] += times
+        symbols = text if self.level == "char" else TOKEN.findall(text)
+        sites = Counter(map(self._choices.__getitem__, symbols))  # by their number of alternatives
         del sites[0]
         return _count_members(tuple(sorted(sites.items())), self.delta)
 
