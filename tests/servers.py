@@ -9,8 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from base64 import b64encode
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import boto3
 import psutil
@@ -143,6 +146,51 @@ def s3(folder):
         server.kill()
 
 
+class _Guard(BaseHTTPRequestHandler):
+    def forward(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, kind, content = 401, "text/plain", b""
+        if (
+            self.headers["Authorization"]
+            == f"Basic {b64encode(f'me:{PASSWORD}'.encode()).decode()}"
+        ):
+            try:
+                answer = requests.request(
+                    self.command,
+                    self.server.behind + self.path,
+                    data=body,
+                    headers={"Content-Type": self.headers["Content-Type"]},
+                    timeout=60,
+                )
+                status, kind, content = (
+                    answer.status_code,
+                    answer.headers["Content-Type"],
+                    answer.content,
+                )
+            except requests.ConnectionError:
+                return  # it hangs up, as the server behind it would
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", len(content))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PUT = do_PATCH = forward
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def asking_for_the_password(uri):
+    """A reverse proxy, as is commonly put before MLflow."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Guard) as server:
+        server.behind = uri
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 class Site:
     """A head without CPUs, two workers with one CPU and one declared GPU each, and the stores."""
 
@@ -154,6 +202,7 @@ class Site:
         self.tracking_uri, self.address = (
             f"http://127.0.0.1:{it}" for it in (self.mlflow_port, dashboard)
         )
+        self.guarded_uri = stack.enter_context(asking_for_the_password(self.tracking_uri))
         base = {**os.environ, **NO_TELEMETRY, **AWS}
         self.mlflow = Server(
             [

@@ -10,10 +10,11 @@ import pytest
 import yaml
 
 import textward
-from builders import delimited, read_lines, small_spec
+from builders import delimited, small_spec
 from conftest import lacking
 from servers import PASSWORD, Site, find_program, free_port, wait_until
 from test_sweep import children
+from textward.evaluation.results import read_result, write_result
 from textward.tracking.store import client_for
 
 SPEC = small_spec(
@@ -53,7 +54,7 @@ def laptop(site, tmp_path_factory):
     env = (
         os.environ
         | site.token
-        | {"MLFLOW_TRACKING_URI": site.tracking_uri, "TEXTWARD_HOME": str(folder / "home")}
+        | {"MLFLOW_TRACKING_URI": site.guarded_uri, "TEXTWARD_HOME": str(folder / "home")}
     )
     env |= {"MLFLOW_TRACKING_USERNAME": "me", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
 
@@ -168,9 +169,11 @@ def test_an_audit_and_a_check_on_the_cluster_equal_those_on_the_laptop(site, lap
         "audit": {"limit": 30},
     }
     (folder / "suite.yaml").write_text(yaml.safe_dump(suite))
-    textward.check(
-        folder / model, folder / "suite.yaml", folder / "base", update_baseline=True, track=False
+    here = textward.audit(
+        folder / model, folder / "reviews.csv", folder / "words.tsv", 2, limit=30, track=False
     )
+    write_result(here, folder / "here")
+    laptop("check", model, "--suite", "suite.yaml", "--baseline", "base", "--update-baseline")
     flags = (
         "--data",
         "reviews.csv",
@@ -183,9 +186,8 @@ def test_an_audit_and_a_check_on_the_cluster_equal_those_on_the_laptop(site, lap
         30,
     )
     laptop("audit", model, *flags, "--workers", 2, "--out", "audited")
-    assert read_lines(folder / "audited" / "examples.jsonl") == read_lines(
-        folder / "base" / "examples.jsonl"
-    )
+    for remote in ("audited", "base"):
+        assert read_result(folder / remote).rows == read_result(folder / "here").rows
     devices = json.loads((folder / "audited" / "result.json").read_text())["workers"]
     assert [it["gpus"] for it in devices] == [["0"], ["0"]] and len(
         {it["node"] for it in devices}
@@ -198,6 +200,18 @@ def test_an_audit_and_a_check_on_the_cluster_equal_those_on_the_laptop(site, lap
         "check", model, "--suite", "suite.yaml", "--baseline", "base", "--out", "checked", status=1
     )
     assert "below the floor" in (folder / "checked" / "junit.xml").read_text()
+
+
+def test_a_stopped_job_leaves_no_run_open(site, laptop):
+    job = laptop("sweep", "spec.yaml", "--out", "stopped", "--detach").stdout.strip()
+    assert laptop("jobs", "stop", job).stdout == f"{job}: STOPPED\n"
+    run = json.loads((laptop.folder / "stopped" / ".job.json").read_text())["run"]
+    assert client_for(site.tracking_uri).get_run(run).info.status == "KILLED"
+
+
+def test_a_wrong_password_is_named(laptop):
+    done = laptop("sweep", "spec.yaml", "--out", "none", status=2, MLFLOW_TRACKING_PASSWORD="wrong")
+    assert "The tracking store" in done.stderr and "401" in done.stderr
 
 
 def test_a_wrong_token_is_named(laptop):

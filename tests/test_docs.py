@@ -1,9 +1,14 @@
+import json
 import re
+import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
+from builders import delimited
 from textward.defenses.registry import DEFENSES
 from textward.models.kinds import SCHEMAS
 from textward.spec import schema
@@ -33,3 +38,47 @@ def test_the_spec_page_names_every_key():
     keys = {key for section in sections for key in section.model_fields}
     page = (DOCS / "spec.md").read_text()
     assert {key for key in keys if f"`{key}`" not in page and f"## {key}" not in page} == set()
+
+
+def readme_commands():
+    """`ui` is left out, as it never ends: tests/test_sweep.py drives it in a browser."""
+    lines = "".join(blocks("../README.md", "sh")).replace("\\\n", "").splitlines()
+    for words in (shlex.split(line, comments=True) for line in lines):
+        if words[0] == "make":
+            recipe = ["make", "--silent", "--dry-run", *words[1:]]
+            words = shlex.split(
+                subprocess.check_output(recipe, cwd=DOCS.parent, text=True).splitlines()[-1]
+            )
+        assert Path(words[0]).name == "textward"
+        if words[1] != "ui":
+            yield words[1:]
+
+
+def test_the_readmes_commands_run(shared_ray, hub_models, cli, tmp_path, monkeypatch):
+    """With few steps and tiny texts. With no SST-2, the quickstart falls back on the sample."""
+    commands = list(readme_commands())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TEXTWARD_DATA", raising=False)
+    shutil.copytree(DOCS.parent / "examples", "examples")
+    words = {"positive": ["good", "fun", "yes", "wow"], "negative": ["bad", "dull", "no", "ugh"]}
+    Path("reviews.csv").write_text(delimited((it, k) for k in words for it in words[k]))
+    for command in commands:
+        if command[0] == "sweep":
+            spec = Path(command[1])
+            spec.write_text(re.sub(r"steps: \d+", "steps: 10", spec.read_text()))
+        done = cli(*command)
+        assert done.returncode == 0, done.stderr
+    assert Path("runs/quickstart/report.html").is_file()
+    (group,) = json.loads(Path("runs/comparison/comparison.json").read_text())["groups"]
+    assert {it["title"] for it in group["entries"]} == {"first/none", "first/exact", "distilbert"}
+
+
+@pytest.mark.parametrize(
+    "page", [*DOCS.glob("*.md"), DOCS.parent / "README.md"], ids=lambda it: it.stem
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]

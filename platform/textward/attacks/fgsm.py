@@ -36,7 +36,9 @@ class Fgsm(LexiconAttack):
                 points[unit.start] = points.get(unit.start, unit.vector) - _EPSILON * np.sign(
                     unit.slope
                 )
-            nearest = yield Best(self.directions, np.stack([points[it.start] for it in units]))
+            nearest = yield Best(
+                self.words.directions, np.stack([points[it.start] for it in units])
+            )
             flips = [
                 (self.change(originals[unit.start], word), edit)
                 for unit, (word, *_) in zip(units, nearest, strict=True)

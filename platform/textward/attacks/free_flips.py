@@ -1,7 +1,6 @@
 """HotFlip with no table: any word of the model's vocabulary, or only those close to the old one."""
 
 from collections.abc import Generator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,9 @@ class FreeHotFlip(LexiconAttack):
         self, target: Target, units: Sequence[Unit]
     ) -> Generator[Request, Any, Sequence[Sequence[int]]]:
         """For each unit, the words of the lexicon that are worth an estimate."""
-        best: list[list[int]] = yield Best(self.vectors, -np.stack([unit.slope for unit in units]))
+        best: list[list[int]] = yield Best(
+            self.words.vectors, -np.stack([unit.slope for unit in units])
+        )
         return best
 
     def search(self, target: Target) -> Search:
@@ -57,10 +58,6 @@ class CosineHotFlip(FreeHotFlip):
     def require(cls, limits: AuditSpec) -> None:
         load_word_lists()
 
-    @cached_property
-    def _neighbours(self) -> dict[str, list[int]]:
-        return {}
-
     def choices(
         self, target: Target, units: Sequence[Unit]
     ) -> Generator[Request, Any, Sequence[Sequence[int]]]:
@@ -69,13 +66,13 @@ class CosineHotFlip(FreeHotFlip):
         new = {
             word: unit.vector
             for word, unit in zip(words, units, strict=True)
-            if word not in self._neighbours and not is_stop_word(word)
+            if word not in self.words.neighbours and not is_stop_word(word)
         }
         if new:
-            probes = torch.from_numpy(np.stack(list(new.values()))).to(self.directions)
-            close = torch.nn.functional.normalize(probes) @ self.directions.T > _COSINE
+            probes = torch.from_numpy(np.stack(list(new.values()))).to(self.words.directions)
+            close = torch.nn.functional.normalize(probes) @ self.words.directions.T > _COSINE
             for word, row in zip(new, close.cpu().numpy(), strict=True):
                 near = np.flatnonzero(row).tolist()
                 fitting = (it for it in near if same_part_of_speech(word, self.lexicon.words[it]))
-                self._neighbours[word] = list(fitting)
-        return [self._neighbours.get(word, []) for word in words]
+                self.words.neighbours[word] = list(fitting)
+        return [self.words.neighbours.get(word, []) for word in words]

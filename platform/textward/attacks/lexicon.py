@@ -22,7 +22,26 @@ from textward.threats.words import WORD
 
 _ROWS = 256
 
-_LEXICONS: WeakKeyDictionary[Network, Lexicon] = WeakKeyDictionary()  # seconds for a transformer
+
+class Words:
+    """A model's lexicon with its embeddings. Making it takes seconds for a transformer."""
+
+    def __init__(self, lexicon: Lexicon, matrix: Tensor, state: object) -> None:
+        self.lexicon, self.state = lexicon, state
+        self.vectors = matrix[torch.from_numpy(lexicon.ids)]
+        self.directions = torch.nn.functional.normalize(self.vectors)
+        self.neighbours: dict[str, list[int]] = {}
+
+
+_WORDS: WeakKeyDictionary[Network, Words] = WeakKeyDictionary()
+
+
+def _words_of(network: Network) -> Words:
+    matrix, known = network.embedding_matrix().detach(), _WORDS.get(network)
+    state = (matrix.device, float(matrix.sum()))  # training changes it between two validations
+    if known is None or known.state != state:
+        _WORDS[network] = Words(known.lexicon if known else network.lexicon(), matrix, state)
+    return _WORDS[network]
 
 
 class Unit(NamedTuple):
@@ -58,28 +77,21 @@ class LexiconAttack(Attack):
     needs_gradients = True
     brings_candidates = True
 
+    @cached_property
+    def words(self) -> Words:
+        return _words_of(self.network)
+
     @property
     def lexicon(self) -> Lexicon:
-        if self.network not in _LEXICONS:
-            _LEXICONS[self.network] = self.network.lexicon()
-        return _LEXICONS[self.network]
+        return self.words.lexicon
 
     def warm_up(self) -> None:
         super().warm_up()
-        self.lexicon  # noqa: B018
+        _words_of(self.network)
 
     @cached_property
     def matrix(self) -> Floats:
         return as_array(self.network.embedding_matrix())
-
-    @cached_property
-    def vectors(self) -> Tensor:
-        """Of the lexicon's words."""
-        return self.network.embedding_matrix().detach()[torch.from_numpy(self.lexicon.ids)]
-
-    @cached_property
-    def directions(self) -> Tensor:
-        return torch.nn.functional.normalize(self.vectors)
 
     def units(self, target: Target, made: Edits, slopes: Slopes) -> list[Unit]:
         """Those that the model reads, edited ones too."""
