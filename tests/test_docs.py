@@ -20,7 +20,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("code", blocks("python.md", "python"), ids=lambda code: code.split()[-1])
+@pytest.mark.parametrize(
+    "code",
+    [*blocks("python.md", "python"), *blocks("shipping.md", "python")],
+    ids=lambda code: code.split()[-1],
+)
 def test_the_python_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, {})

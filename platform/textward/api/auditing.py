@@ -4,12 +4,11 @@ import os
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from textward.api.models import load_model, on_best_device, title_of
-from textward.base.environment import in_job
+from textward.api.models import load_model, title_of
+from textward.api.preparing import Options, audit_tags, refuse_what_cannot_run
 from textward.base.errors import InputError
 from textward.base.files import claim_output, fingerprint
 from textward.base.journal import JOURNAL, Journal, claim_unfinished
@@ -17,40 +16,20 @@ from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.data.loading import open_data
 from textward.evaluation.audit import run_audit
-from textward.evaluation.methods import named_methods, require_resources
 from textward.evaluation.results import AuditResult
 from textward.models.base import Classifier
 from textward.models.function import FunctionModel, ScoringFunction
 from textward.reports.comparison import Entry
 from textward.reports.pages import write_audit
-from textward.spec.schema import AuditSpec, Count, Reading, Seed, Settings, validate
+from textward.spec.schema import AuditSpec, Reading, validate
 from textward.threats.tables import TableSource
 from textward.threats.threat import Threat, threat_of
 from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
 from textward.tracking.store import HOLDS
-from textward.verifiers.executor import Executor
 from textward.verifiers.method import Setting
 
 _PROBE_TEXTS = 32
-
-
-class _Options(Settings):
-    workers: Count
-    seed: Seed = 0
-
-
-def runs_here(workers: int) -> bool:
-    """In a job even one worker is an actor, as a head may have no CPU to spare."""
-    return validate(_Options, {"workers": workers}).workers == 1 and not in_job()
-
-
-def executor_for(workers: int) -> AbstractContextManager[Executor]:
-    if runs_here(workers):
-        return nullcontext(Executor())
-    from textward.cluster.actors import actor_pool  # Ray takes a second to import
-
-    return actor_pool(workers)
 
 
 def _subject(setting: Setting, rows: Dataset, label_map: Mapping[str, str] | None) -> str:
@@ -98,7 +77,7 @@ def audit(
     finished is not done again.
     """
     began = time.perf_counter()
-    validate(_Options, {"workers": workers, "seed": seed})
+    options = validate(Options, {"workers": workers, "seed": seed})
     given = {
         "max_queries": max_queries,
         "max_states": max_states,
@@ -126,8 +105,7 @@ def audit(
     rows = data if isinstance(data, Dataset) else open_data(data, split, Reading())
     rows = rows.sample(limit, seed)
     if isinstance(model, str | os.PathLike):
-        loaded = load_model(model, tau_test=tau_test, trust_remote_code=trust_remote_code)
-        model = on_best_device(loaded, runs_here(workers))
+        model = options.load(model, trust_remote_code, tau_test)
     elif tau_test is not None:
         raise InputError("tau_test applies when a model is loaded. Pass it to load_model.")
     elif not isinstance(model, Classifier):
@@ -135,19 +113,16 @@ def audit(
     if isinstance(surrogate, str | os.PathLike):
         surrogate = load_model(surrogate, trust_remote_code=trust_remote_code)
     setting = Setting(model, threat, limits, seed, surrogate)
-    named_methods(setting, limits.methods)  # bad input is refused before a run or Ray starts
-    rows.classes(model.labels, label_map)
-    require_resources(limits.methods, limits)
-
+    refuse_what_cannot_run(setting, rows, label_map)
     journal = (
         Journal()
         if out is None
         else Journal(Path(out, JOURNAL), _subject(setting, rows, label_map), resume)
     )
     name = f"{title} on {rows.name}, {threat.name} δ={threat.delta}"
-    tags = {"name": title, "model": model.kind, "dataset": rows.name, "threat": threat.name}
+    tags = audit_tags(title, setting, rows)
     with (
-        executor_for(workers) as executor,
+        options.executor() as executor,
         open_run("audits", name, tags, track, progress, journal) as run,
     ):
         executor.journal = journal

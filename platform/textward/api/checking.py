@@ -4,8 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from textward.api.auditing import executor_for, runs_here
-from textward.api.models import load_model, on_best_device, title_of
+from textward.api.models import load_model, title_of
+from textward.api.preparing import Options, audit_tags, refuse_what_cannot_run
 from textward.base.errors import InputError
 from textward.base.files import claim_output
 from textward.base.progress import SILENT, Progress
@@ -14,7 +14,6 @@ from textward.data.loading import DataSource
 from textward.evaluation.audit import run_audit
 from textward.evaluation.gate import CheckResult, compare, require_same_suite
 from textward.evaluation.locating import located, located_source
-from textward.evaluation.methods import named_methods, require_resources
 from textward.evaluation.results import AuditResult, read_result
 from textward.models.base import Classifier
 from textward.reports.comparison import Entry
@@ -66,7 +65,7 @@ def check(
     """
     parsed, folder = load_document(Suite, suite)
     parsed, home = located(parsed, folder), Path(baseline)
-    seed = parsed.seed if seed is None else validate(Suite, {**dict(parsed), "seed": seed}).seed
+    options = validate(Options, {"workers": workers, "seed": parsed.seed if seed is None else seed})
     if out is not None:
         if Path(out).resolve() == home.resolve():
             raise InputError(
@@ -81,22 +80,18 @@ def check(
         require_same_suite(before, rows.fingerprint(), threat.fingerprint(), limits.model_dump())
     title = title_of(model)
     if not isinstance(model, Classifier):
-        loaded = load_model(model, trust_remote_code=trust_remote_code)
-        model = on_best_device(loaded, runs_here(workers))
+        model = options.load(model, trust_remote_code)
     earlier = {
         index: tuple(Edit(*change) for change in row.changes)
         for index, row in zip(rows.indices, before.rows if before else (), strict=False)
         if row.changes
     }
     surrogate = load_model(limits.surrogate) if limits.surrogate else None
-    setting = Setting(model, threat, limits, seed, surrogate, earlier)
-    named_methods(setting, limits.methods)
-    rows.classes(model.labels, parsed.data.label_map)
-    require_resources(limits.methods, limits)
-
-    tags = {"suite": parsed.name, "model": model.kind, "dataset": rows.name, "threat": threat.name}
+    setting = Setting(model, threat, limits, options.seed, surrogate, earlier)
+    refuse_what_cannot_run(setting, rows, parsed.data.label_map)
+    tags = audit_tags(title, setting, rows) | {"suite": parsed.name}
     with (
-        executor_for(workers) as executor,
+        options.executor() as executor,
         open_run("checks", f"{parsed.name}: {title}", tags, track, progress) as run,
         tempfile.TemporaryDirectory() as scratch,
     ):

@@ -1,16 +1,14 @@
-"""`load_model` and `predict`."""
+"""From a MODEL, as commands take it, to a model that is ready."""
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from textward.base.environment import home_folder
 from textward.base.errors import InputError
-from textward.base.files import claim_output, fingerprint, staged, write_json_lines
-from textward.base.progress import SILENT, Progress
-from textward.data.dataset import Dataset
+from textward.base.files import fingerprint, staged
 from textward.models.base import Classifier
 from textward.models.devices import best_device
 from textward.models.network import Network
@@ -18,9 +16,6 @@ from textward.models.siena import Siena
 from textward.models.storage import read_model
 from textward.spec.schema import Positive, Seed, Settings, validate
 from textward.tracking.store import download, is_model_uri
-
-_CHUNK = 4096
-_COSTLY_CHUNK = 256
 
 
 class _Noise(Settings):
@@ -64,9 +59,9 @@ def title_of(model: object) -> str:
     return path.parent.name if path.name == "model" else path.name
 
 
-def on_best_device(model: Network, here: bool = True) -> Network:
+def on_best_device(model: Network) -> Network:
     """A transformer that will compute in this process gets the GPU, if there is one."""
-    if here and model.costly:
+    if model.costly:
         model.place(best_device())
     return model
 
@@ -87,20 +82,3 @@ def keep_locally(values: Any) -> Any:
         with staged(folder) as draft:
             fetched.rename(draft)
     return str(folder)
-
-
-def write_predictions(
-    model: Classifier, data: Dataset, out: Path, force: bool, progress: Progress = SILENT
-) -> None:
-    claim_output(out, force)
-    size = _COSTLY_CHUNK if model.costly else _CHUNK
-
-    def lines() -> Iterator[dict[str, Any]]:
-        with progress.bar("predicting", len(data)) as advance:
-            for first in range(0, len(data), size):
-                texts = data.texts[first : first + size]
-                for text, answer in zip(texts, model.answers(texts), strict=True):
-                    yield {"text": text, **answer, "truncated": model.truncates(text)}
-                advance(len(texts))
-
-    write_json_lines(out, lines())

@@ -40,7 +40,8 @@ def predict(
     force: Force = False,
 ) -> None:
     """Write each row's prediction and logits as JSON Lines."""
-    from textward.api.models import load_model, on_best_device, write_predictions
+    from textward.api.models import load_model, on_best_device
+    from textward.api.predicting import write_predictions
     from textward.cli.terminal import TerminalProgress, say, warn
 
     rows = named_data(context, labelled=False)
