@@ -164,7 +164,7 @@ class _Guard(BaseHTTPRequestHandler):
                 )
                 status, kind, content = (
                     answer.status_code,
-                    answer.headers["Content-Type"],
+                    answer.headers.get("Content-Type", kind),
                     answer.content,
                 )
             except requests.ConnectionError:

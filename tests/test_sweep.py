@@ -117,7 +117,7 @@ def test_the_mlflow_ui_compares_the_defenses(swept, browser, mlflow_client, tmp_
         browser.get(f"http://127.0.0.1:{port}/#/experiments/{experiment}/runs/{path}")
 
     def see(*texts):
-        wait_until(lambda: all(it in shown(browser, "body")[0] for it in texts), texts, 90)
+        wait_until(lambda: all(it in shown(browser, "body")[0] for it in texts), texts, 60)
 
     try:
         wait_until(lambda: listens(port), "the UI")
@@ -125,7 +125,7 @@ def test_the_mlflow_ui_compares_the_defenses(swept, browser, mlflow_client, tmp_
         see("has the best proven accuracy on validation", "sample train")
         link = browser.find_element("link text", "Compare the winners").get_attribute("href")
         browser.get(link)
-        see("Comparing 5 Runs", f"{best['name']} ★ overall winner", "test/proven_accuracy")
+        see("Comparing 5 Runs", f"{best['name']} ★ overall winner", "validation/proven_accuracy")
         visit(f"{summary['defenses'][0]['run_id']}/artifacts/witnesses.json")
         see("View as table", "found by")
         visit(f"{best['run_id']}/artifacts/model")
@@ -200,10 +200,15 @@ def test_a_failing_trial_is_marked_and_the_rest_go_on(cli, tmp_path, monkeypatch
 
 
 def test_a_defense_with_no_finished_trial_fails_the_sweep_but_keeps_the_others(tmp_path):
-    spec = small_spec(defenses=["none", {"kind": "none", "name": "wild", "learning_rate": 1e30}])
+    spec = small_spec(
+        data=str(separable(tmp_path)),
+        defenses=["none", {"kind": "none", "name": "wild", "learning_rate": 1e30}],
+        audit={"methods": ["greedy"]},  # worth actors
+    )
     with pytest.raises(RunError, match="Every trial of wild failed"):
         textward.sweep(spec, tmp_path, track=False)
-    assert len(json.loads((tmp_path / "summary.json").read_text())["defenses"]) == 1
+    (kept,) = json.loads((tmp_path / "summary.json").read_text())["defenses"]
+    assert json.loads((tmp_path / kept["audit"] / "result.json").read_text())["workers"]
 
 
 def test_a_lagging_trial_is_stopped_after_its_ramp_and_ends_finished(tmp_path, mlflow_client):

@@ -13,7 +13,7 @@ from torch import Tensor
 from textward.attacks.driver import Attack
 from textward.attacks.search import Request, Target
 from textward.attacks.slopes import Slopes, moved
-from textward.base.arrays import Floats, Ints
+from textward.base.arrays import Floats, Ints, split_by
 from textward.models.conv_kernels import as_array
 from textward.models.network import Lexicon, Network
 from textward.threats.space import Edit, Edits
@@ -66,7 +66,7 @@ class Best(Request):
         table = asked[0][1].table  # one attack has one
         probes = torch.from_numpy(np.concatenate([it.probes for _, it in asked])).to(table)
         best = torch.cat([_two_best(part @ table.T) for part in probes.split(_ROWS)]).cpu().numpy()
-        return np.split(best, np.cumsum([len(it.probes) for _, it in asked])[:-1])
+        return split_by(best, [len(it.probes) for _, it in asked])
 
 
 def _two_best(products: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from textward.attacks.driver import Attack
 from textward.attacks.english import load_word_lists
 from textward.attacks.search import Query, Request, Target
-from textward.base.arrays import Floats
+from textward.base.arrays import Floats, split_by
 from textward.base.errors import InputError
 from textward.data.vectors import load_vectors
 from textward.models.pretrained import model_folder, require_safetensors, transformers_library
@@ -95,7 +95,7 @@ class Similarity(Request):
         )
         # The last digits vary with the batch, and must not decide a choice.
         cosines = (vectors[::2] * vectors[1::2]).sum(1, dtype=np.float64).round(4)
-        return np.split(cosines, np.cumsum([len(it.pairs) for _, it in asked])[:-1])
+        return split_by(cosines, [len(it.pairs) for _, it in asked])
 
 
 class MeaningAttack(Attack):

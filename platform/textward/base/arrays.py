@@ -18,6 +18,11 @@ def offsets(lengths: Sequence[int] | Ints) -> Ints:
     return starts
 
 
+def split_by(values: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
+    """The runs that lie end to end in `values`."""
+    return np.split(values, offsets(lengths)[1:-1])
+
+
 def compact(values: Ints) -> tuple[Ints, Ints]:
     """The distinct values in order, 0 always among them, and each value's place in that list."""
     seen = np.zeros(int(values.max(initial=0)) + 1, np.bool_)

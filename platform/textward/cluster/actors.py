@@ -7,9 +7,10 @@ from typing import Any
 
 import ray
 import torch
-from ray.exceptions import ObjectLostError, RayActorError, RayError, RayTaskError
+from ray.exceptions import ObjectLostError, RayActorError
 
-from textward.base.errors import RunError, TextwardError
+from textward.base.errors import RunError
+from textward.cluster.outcomes import fetch
 from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
 from textward.models.devices import best_device
 from textward.spec.schema import Resources
@@ -34,19 +35,6 @@ class Worker:
 
     def call(self, function: Callable[[Setting, Job], object], job: Job) -> object:
         return function(self._setting, job)
-
-
-def fetch(references: Any) -> Any:
-    try:
-        return ray.get(references)
-    except RayTaskError as error:
-        if isinstance(error.cause, TextwardError):
-            raise error.cause from None
-        raise RunError(
-            f"A worker failed: {error.cause!r}. Run with --workers 1 to debug."
-        ) from error
-    except RayError as error:
-        raise RunError(f"A worker was lost ({type(error).__name__}). Check its memory.") from error
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import ray
 
-from textward.cluster.actors import fetch
+from textward.cluster.outcomes import fetch
 from textward.spec.schema import Resources
 
 Outcome = TypeVar("Outcome")

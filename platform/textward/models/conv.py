@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textward.base.arrays import Floats, Ints
-from textward.models.batching import halving
+from textward.base.spool import batched
+from textward.models.batching import in_groups
 from textward.models.conv_kernels import as_array, pool, product
 from textward.models.conv_training import pooled_features
 from textward.models.network import Embedded
@@ -142,11 +143,7 @@ class ConvModel(SymbolicModel):
             weights = self.weights(encoded.symbols)
             return weights.activations(weights.pooled(encoded.ids, encoded.starts))[-1]
 
-        scores = np.empty((len(texts), len(self.labels)))
-        for first in range(0, len(texts), _BATCH):
-            rows = list(range(first, min(first + _BATCH, len(texts))))
-            scores[first : first + _BATCH] = halving(run, rows)
-        return scores
+        return in_groups(run, batched(range(len(texts)), _BATCH), (len(texts), len(self.labels)))
 
     def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
         return self.scores(texts)

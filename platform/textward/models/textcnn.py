@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textward.base.arrays import Floats, Ints, offsets
-from textward.models.batching import halving
+from textward.base.spool import batched
+from textward.models.batching import in_groups
 from textward.models.conv_kernels import as_array
 from textward.models.network import Embedded
 from textward.models.symbolic import SymbolicModel, SymbolicSettings
@@ -97,7 +98,6 @@ class TextCnn(SymbolicModel):
         kernel = layer.weight.to(dtype).view(layer.out_features, -1, rows.shape[1])
         return (rows @ kernel.transpose(0, 1).flatten(0, 1).T).view(len(rows), -1, len(kernel))
 
-    @torch.no_grad()
     def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
         """By look-ups: the candidates of an attack share nearly all their symbols."""
         dtype = torch.float32 if rough else torch.float64
@@ -110,11 +110,8 @@ class TextCnn(SymbolicModel):
                 pooled.append(windows.pool(sums.add_(layer.bias)))
             return as_array(torch.cat(pooled, 1))
 
-        features = np.empty((len(texts), self.output.in_features))
-        for first in range(0, len(texts), _BATCH):
-            rows = list(range(first, min(first + _BATCH, len(texts))))
-            features[rows] = halving(run, rows)
-        return features
+        shape = (len(texts), self.output.in_features)
+        return in_groups(run, batched(range(len(texts)), _BATCH), shape)
 
     def has_rough_pass(self) -> bool:
         return True

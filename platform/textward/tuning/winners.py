@@ -29,6 +29,8 @@ from textward.tuning.trials import Trial, pareto_front
 from textward.verifiers.executor import Executor
 from textward.verifiers.method import Setting
 
+_FEW_TEXTS = 32
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -54,8 +56,10 @@ def rank_trials(plan: Plan, trials: Sequence[Trial]) -> list[Contest]:
     return contests
 
 
-def _worth_actors(setting: Setting) -> bool:
-    """Where `exact` serves plain substitutions, an audit is over before actors have started."""
+def _worth_actors(setting: Setting, texts: int) -> bool:
+    """Of few texts, or where `exact` serves, an audit is over before actors have started."""
+    if texts <= _FEW_TEXTS and not setting.model.costly:
+        return False
     quick = fitting_methods(setting)[0].name == "exact" and setting.threat.substitutes_only
     return not quick or not set(setting.limits.methods) <= {"exact", "ibp", "hotflip"}
 
@@ -105,7 +109,7 @@ class Finals:
         log_anatomy(fit, Run(), home)  # the trial has logged it
         costs, setting = log_costs(fit, model, run), plan.test(model)
         data = fit.study.splits.test.sample(plan.spec.audit.limit, plan.spec.seed)
-        executor = self.actors.executor() if _worth_actors(setting) else Executor()
+        executor = self.actors.executor() if _worth_actors(setting, len(data)) else Executor()
         executor.journal = Journal(home / JOURNAL, model.fingerprint(), resume=self.resumes)
         result = run_audit(
             setting, data, among=plan.methods, executor=executor, progress=self.campaign.progress

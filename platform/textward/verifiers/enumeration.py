@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
+from textward.base.arrays import split_by
 from textward.base.errors import SoundnessError
 from textward.base.progress import Progress
 from textward.models.base import NO_PREDICTION, predictions
@@ -47,7 +46,7 @@ def scan(setting: Setting, ranges: Sequence[Range]) -> list[Scan]:
     """Score several ranges in one batch."""
     members = [list(_space(setting.threat, r.text).members(r.start, r.stop)) for r in ranges]
     winners = predictions(setting.model.scores([text for texts in members for text in texts]))
-    parts = np.split(winners, np.cumsum([len(texts) for texts in members])[:-1])
+    parts = split_by(winners, [len(texts) for texts in members])
     scans = []
     for (_, label, start, _), part in zip(ranges, parts, strict=True):
         failed = part == NO_PREDICTION

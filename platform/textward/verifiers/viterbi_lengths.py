@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel
 from textward.models.conv import Weights
+from textward.models.conv_kernels import relu
 from textward.verifiers.edit_graph import Graph
 
 _Small = NDArray[np.int32]
@@ -43,7 +44,7 @@ def _emit(
             for c in range(channels):
                 window[c] += tables[earlier, offset, c]
         for c in range(channels):
-            score += direction[c] * (zero if window[c] < zero else window[c])
+            score += direction[c] * relu(window[c], zero)
     for offset in range(width - 2):
         key[_CONTEXT + offset] = key[_CONTEXT + offset + 1]
     if width > 1:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textward.base.arrays import Floats, Ints
+from textward.base.arrays import Floats, Ints, offsets
 from textward.models.conv import Weights
 from textward.verifiers.head import pull_back, rival_classes, soft_margin
 from textward.verifiers.solver import Solution, Solver
@@ -55,7 +55,7 @@ def solve_linearised(
 def _pick(candidates: list[tuple[Ints, Ints]], winners: Ints) -> tuple[Ints, Ints]:
     chosen = [candidates[winner] for winner in winners]
     texts = [ids[starts[row] : starts[row + 1]] for row, (ids, starts) in enumerate(chosen)]
-    return np.concatenate(texts), np.cumsum([0, *map(len, texts)])
+    return np.concatenate(texts), offsets([len(text) for text in texts])
 
 
 def worst_texts(
