@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -45,6 +46,13 @@ def test_scores_equal_the_librarys_for_each_text_alone(family, folders):
     np.testing.assert_allclose(model.scores(AWKWARD)[:4], plain, atol=1e-4)
     np.testing.assert_allclose(model(AWKWARD).detach()[:4], plain, atol=1e-4)
     assert model.truncates(texts[3]) and not model.truncates(texts[0])
+
+
+def test_threads_that_share_a_model_get_their_own_scores(folders):
+    model, texts = textward.load_model(folders["bert"]), textward.load_data("sample").texts[:100]
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda text: model.scores([text]).tolist(), texts))
+    assert together == [model.scores([text]).tolist() for text in texts]
 
 
 @pytest.mark.parametrize("family", FAMILIES[:3])

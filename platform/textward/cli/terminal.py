@@ -87,15 +87,19 @@ class TerminalProgress(Progress):
             yield lambda amount: self._bars.advance(task, amount)
 
     def _logger(self, description: str, total: float) -> Advance:
-        began, done, due = time.monotonic(), 0.0, float(_FIRST_LOG_SECONDS)
+        """The pace counts from the first advance, which includes start-up or resumed work."""
+        began, head_start, done, due = 0.0, 0.0, 0.0, float(_FIRST_LOG_SECONDS)
 
         def advance(amount: float) -> None:
-            nonlocal done, due
+            nonlocal began, head_start, done, due
             done += amount
+            if not head_start:
+                began, head_start = time.monotonic(), done
             elapsed = time.monotonic() - began
-            if elapsed >= due and 0 < done < total:
+            if elapsed >= due and head_start < done < total:
                 due = elapsed + _LOG_SECONDS
-                left = timedelta(seconds=min(round(elapsed * (total - done) / done), 10**12))
+                seconds = round(elapsed * (total - done) / (done - head_start))
+                left = timedelta(seconds=min(seconds, 10**12))
                 self.note(f"{description}: {done / total:.0%}, about {left} left")
 
         return advance

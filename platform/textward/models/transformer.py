@@ -1,8 +1,9 @@
 """Any Hugging Face sequence classifier."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from threading import Lock, get_ident
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ from textward.threats.words import is_word
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 _PADDING_SHARE = {"cpu": 0.1, "cuda": 1.0}
+_TOKENIZING = Lock()  # a call changes the tokenizer's settings
 _UNLIMITED = 1_000_000  # a tokenizer with no limit gives a far larger number
 
 
@@ -61,6 +63,12 @@ def _output_layer(network: Any) -> nn.Linear:
     return next(it for it in reversed(layers) if it.out_features == network.config.num_labels)
 
 
+def _on_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """A server's other threads call the same layers with texts of their own."""
+    thread = get_ident()
+    return lambda *arguments: hook(*arguments) if get_ident() == thread else None
+
+
 class Transformer(Network):
     kind = "transformer"
     costly = True
@@ -91,9 +99,10 @@ class Transformer(Network):
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:
         whole = list(map(whole_characters, texts))
-        return self.tokenizer(
-            whole, return_attention_mask=False, return_token_type_ids=False, **options
-        )
+        with _TOKENIZING:
+            return self.tokenizer(
+                whole, return_attention_mask=False, return_token_type_ids=False, **options
+            )
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
         """A decoder adds no token, and needs one even for the empty text."""
@@ -113,8 +122,10 @@ class Transformer(Network):
         network = self.network
         with ExitStack() as hooks, first_token_only(network):
             table, last = network.get_input_embeddings(), _output_layer(network)
-            hooks.enter_context(table.register_forward_hook(lambda *_: embedded.vectors))
-            hooks.enter_context(last.register_forward_pre_hook(lambda _, it: caught.append(it[0])))
+            swap = _on_this_thread(lambda *_: embedded.vectors)
+            catch = _on_this_thread(lambda _, inputs: caught.append(inputs[0]))
+            hooks.enter_context(table.register_forward_hook(swap))
+            hooks.enter_context(last.register_forward_pre_hook(catch))
             network(input_ids=embedded.ids, attention_mask=embedded.mask.long())
         features = caught[-1]
         if features.dim() == 3:  # a decoder scores every position, and keeps the last real one
