@@ -5,11 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from textward.evaluation.gate import PINNED_LIMITS
-from textward.evaluation.methods import METHODS
 from textward.evaluation.results import AuditResult
 
 FORMAT = 1
-_VERIFIERS = {name for name, it in METHODS.items() if it.proves and not it.spends_queries}
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,10 @@ class Group:
 
 
 def _has_proofs(result: AuditResult) -> bool:
-    ran = {name for name, it in result.methods.items() if not it.skipped}
-    return not result.random and bool(ran & _VERIFIERS or not result.verdicts["unknown"])
+    verifiers = {
+        name for name, it in result.methods.items() if it.role == "verifier" and not it.skipped
+    }
+    return not result.random and bool(verifiers - {"enumerate"} or not result.verdicts["unknown"])
 
 
 def _effort(result: AuditResult) -> object:
