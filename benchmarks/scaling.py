@@ -100,7 +100,7 @@ def main():
 
     for method, threat, count, hidden in [
         ("exact", TYPOS, 2000, ()),
-        ("exact", SLIPS, 10, ()),
+        ("exact", SLIPS, 40, ()),
         ("ibp", TYPOS, 1000, ()),
         ("linear", TYPOS, 200, (100,)),
         ("hotflip", TYPOS, 1000, ()),

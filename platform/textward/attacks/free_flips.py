@@ -1,19 +1,45 @@
 """HotFlip with no table: any word of the model's vocabulary, or only those close to the old one."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
 from textward.attacks.english import is_stop_word, load_word_lists, same_part_of_speech
-from textward.attacks.lexicon import Best, LexiconAttack, Unit
+from textward.attacks.lexicon import ROWS, Best, LexiconAttack, Unit, Words
 from textward.attacks.search import Request, Search, Target
 from textward.attacks.slopes import Gradients
+from textward.base.arrays import Floats
+from textward.base.spool import batched
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits, with_edit
 
 _COSINE = 0.8
+
+
+@dataclass(frozen=True)
+class Neighbours(Request):
+    """Asks, for each word, for the lexicon's close ones of the same part of speech."""
+
+    words: Words
+    vectors: dict[str, Floats]
+
+    @classmethod
+    def serve(cls, asked: Sequence[tuple[Target, "Neighbours"]]) -> list[dict[str, list[int]]]:
+        words = asked[0][1].words  # one attack has one
+        # Where a word comes twice, the first text's vector counts.
+        vectors = {word: it for _, each in asked[::-1] for word, it in each.vectors.items()}
+        new = [word for word in vectors if word not in words.neighbours]
+        for some in batched(new, ROWS):
+            probes = torch.from_numpy(np.stack([vectors[it] for it in some])).to(words.directions)
+            close = torch.nn.functional.normalize(probes) @ words.directions.T > _COSINE
+            for word, row in zip(some, close.cpu().numpy(), strict=True):
+                near = np.flatnonzero(row).tolist()
+                fitting = (it for it in near if same_part_of_speech(word, words.lexicon.words[it]))
+                words.neighbours[word] = list(fitting)
+        return [words.neighbours] * len(asked)
 
 
 class FreeHotFlip(LexiconAttack):
@@ -61,18 +87,11 @@ class CosineHotFlip(FreeHotFlip):
     def choices(
         self, target: Target, units: Sequence[Unit]
     ) -> Generator[Request, Any, Sequence[Sequence[int]]]:
-        yield from ()
         words = [target.text[unit.start : unit.end] for unit in units]
-        new = {
+        vectors = {
             word: unit.vector
             for word, unit in zip(words, units, strict=True)
-            if word not in self.words.neighbours and not is_stop_word(word)
+            if not is_stop_word(word)
         }
-        if new:
-            probes = torch.from_numpy(np.stack(list(new.values()))).to(self.words.directions)
-            close = torch.nn.functional.normalize(probes) @ self.words.directions.T > _COSINE
-            for word, row in zip(new, close.cpu().numpy(), strict=True):
-                near = np.flatnonzero(row).tolist()
-                fitting = (it for it in near if same_part_of_speech(word, self.lexicon.words[it]))
-                self.words.neighbours[word] = list(fitting)
-        return [self.words.neighbours.get(word, []) for word in words]
+        neighbours = yield Neighbours(self.words, vectors)
+        return [neighbours.get(word, []) for word in words]

@@ -20,7 +20,7 @@ from textward.threats.space import Edit, Edits
 from textward.threats.threat import take_case
 from textward.threats.words import WORD
 
-_ROWS = 256
+ROWS = 256  # in one product with the whole lexicon
 
 
 class Words:
@@ -65,7 +65,7 @@ class Best(Request):
     def serve(cls, asked: Sequence[tuple[Target, "Best"]]) -> list[Ints]:
         table = asked[0][1].table  # one attack has one
         probes = torch.from_numpy(np.concatenate([it.probes for _, it in asked])).to(table)
-        best = torch.cat([_two_best(part @ table.T) for part in probes.split(_ROWS)]).cpu().numpy()
+        best = torch.cat([_two_best(part @ table.T) for part in probes.split(ROWS)]).cpu().numpy()
         return split_by(best, [len(it.probes) for _, it in asked])
 
 

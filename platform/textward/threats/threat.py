@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import Any, Self
 
 from textward.base.errors import InputError
@@ -168,10 +169,14 @@ class Threat:
         if self.swap:
             pairs = ((at, text[at + 1] + text[at]) for at in range(len(text) - 1))
             sites += [Site(at, at + 2, (pair,)) for at, pair in pairs if pair[0] != pair[1]]
-        merged: dict[tuple[int, int], dict[str, None]] = {}
-        for start, end, alternatives in sites:
-            merged.setdefault((start, end), {}).update(dict.fromkeys(alternatives))
-        return [Site(*span, tuple(merged[span])) for span in sorted(merged)]
+        merged: list[Site] = []
+        for site in sorted(sites, key=itemgetter(0, 1)):
+            if merged and merged[-1][:2] == site[:2]:
+                both = dict.fromkeys(merged[-1].alternatives + site.alternatives)
+                merged[-1] = site._replace(alternatives=tuple(both))
+            else:
+                merged.append(site)
+        return merged
 
     def allows(self, text: str, edits: Sequence[Edit]) -> bool:
         """Whether the edits are in budget, in order, apart, and each one permitted."""

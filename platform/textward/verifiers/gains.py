@@ -129,9 +129,9 @@ def find_groups(weights: Weights, ids: Ints, edits: Singles, by_size: Ints) -> G
 
 @kernel
 def least_remaining(
-    values: Floats, last: Ints, by_size: Ints, positions: Ints, length: int
+    values: Floats, sign: float, last: Ints, by_size: Ints, positions: Ints, length: int
 ) -> Floats:
-    """Bound sums of gains from below. `values` has a row for each group, and any columns.
+    """Bound sums of `sign` times `values` from below: a row for each group, and any columns.
 
     Entry [p, j] bounds what the edits after the j-th can add at the positions from p on; so [0, 0]
     bounds a whole member. The j-th edit's group has at most j edits, and no two edits share a
@@ -145,7 +145,7 @@ def least_remaining(
         for group in range(by_size[size], by_size[size + 1]):
             at = positions[last[group]]
             for c in range(columns):
-                value, known = values[group, c], best[at, c]
+                value, known = sign * values[group, c], best[at, c]
                 best[at, c] = known if known <= value else value
         for at in range(length):
             for c in range(columns):

@@ -36,12 +36,12 @@ class Neighbourhood:
     def sizes(self, budget: int) -> Ints:
         return self.groups.by_size[: budget + 1]
 
-    def least_remaining(self, values: Floats, budget: int) -> Floats:
+    def least_remaining(self, values: Floats, budget: int, sign: float = 1.0) -> Floats:
         last, positions = self.groups.last, self.edits.positions
-        return least_remaining(values, last, self.sizes(budget), positions, self.length)
+        return least_remaining(values, sign, last, self.sizes(budget), positions, self.length)
 
-    def least(self, values: Floats, budget: int) -> Floats:
-        lowest: Floats = self.least_remaining(values, budget)[0, 0]
+    def least(self, values: Floats, budget: int, sign: float = 1.0) -> Floats:
+        lowest: Floats = self.least_remaining(values, budget, sign)[0, 0]
         return lowest
 
     def project(self, slopes: Floats, budget: int) -> Floats:
@@ -91,10 +91,8 @@ def margin_planes(near: Neighbourhood, label: int, budget: int) -> tuple[Floats,
     layers = near.weights.layers
     boxes: list[tuple[Floats, Floats]] = []
     if len(layers) > 1:
-        moves = near.moves[: near.sizes(budget)[-1]]
-        boxes.append(
-            (near.clean + near.least(moves, budget), near.clean - near.least(-moves, budget))
-        )
+        fall, rise = (near.least(near.moves, budget, sign) for sign in (1.0, -1.0))
+        boxes.append((near.clean + fall, near.clean - rise))
     for depth in range(2, len(layers)):
         matrix, bias = layers[depth - 1]
         low, high = (np.maximum(end, 0) for end in boxes[-1])

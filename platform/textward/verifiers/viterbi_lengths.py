@@ -20,7 +20,7 @@ _Small = NDArray[np.int32]
 
 _POSITION, _SPENT, _LENGTH, _CONTEXT = 0, 1, 2, 3  # a state's key
 _PARENT, _ARC, _NEXT = 0, 1, 2  # its links; _NEXT chains the states of one position and cost
-_FIRST_CAPACITY = 1 << 14
+_FIRST_CAPACITY = 128  # states for each position, so that long texts need no more retries
 
 
 class Paths(NamedTuple):
@@ -159,7 +159,7 @@ def minimise(
     paths = Paths(np.empty(delta + 1), np.zeros((delta + 1, delta), np.int64))
     direction = np.ascontiguousarray(direction, weights.tables.dtype)
     limit = min(max_states, np.iinfo(np.int32).max)
-    capacity = min(_FIRST_CAPACITY, limit)
+    capacity = min(_FIRST_CAPACITY * (min(len(graph.original), max_length) + 1), limit)
     while not _solve(weights.tables, weights.bias, direction, graph, max_length, capacity, *paths):
         if capacity == limit:
             return None
