@@ -80,7 +80,7 @@ def test_a_guess_is_reported(tmp_path):
     assert read(tmp_path, "d.csv", FORMS["empty-columns.csv"]).warnings() == []
     text, label = read(tmp_path, "d.csv", FORMS["other-names.csv"]).warnings()
     assert "'said' of d.csv was taken as the text" in text and "'ok'" in label
-    assert "2 lines" in read(tmp_path, "d.csv", FORMS["title.csv"]).warnings()[0]
+    assert "headers: 2." in read(tmp_path, "d.csv", FORMS["title.csv"]).warnings()[0]
 
 
 def test_quotes_in_an_unquoted_tsv_are_text(tmp_path):

@@ -10,7 +10,7 @@ import yaml
 
 import textward
 from browsing import shown
-from builders import small_spec
+from builders import delimited, small_spec
 from servers import Server, free_port, listens, wait_until
 from textward import RunError
 from textward.base.progress import SILENT
@@ -182,9 +182,15 @@ def test_a_failing_trial_is_marked_and_the_rest_go_on(cli, tmp_path, monkeypatch
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///relative/store.db")
     defense = {"kind": "none", "name": "[red]<b>", "learning_rate": {"choice": [0.01, 1e30, 0.02]}}
     search = {"trials": 5, "objective": ["clean_accuracy", "proven_accuracy"]}
-    (tmp_path / "s.yaml").write_text(yaml.safe_dump(small_spec(defenses=[defense], search=search)))
+    data = textward.load_data("sample")
+    (tmp_path / "d.csv").write_text(
+        "Title\n" + delimited(zip(data.texts, data.labels, strict=True))
+    )
+    spec = small_spec(data="d.csv", defenses=[defense], search=search)
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump(spec))
     done = cli("sweep", "s.yaml", "--out", "out")
     assert done.returncode == 0, done.stderr
+    assert (tmp_path / "out" / "report.html").read_text().count("skipped as titles") == 1
     assert "[red]<b> ★" in done.stdout and "textward ui" in done.stdout
     assert "failed: RunError: The loss is" in done.stderr
     assert "<b>" not in (tmp_path / "out" / "report.html").read_text()

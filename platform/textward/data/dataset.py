@@ -118,7 +118,7 @@ class Dataset:
             for role in self.reading.get("inferred", ())
         ]
         if lines := sum(it["reason"] != "empty" for it in self.reading.get("skipped", ())):
-            notes.append(f"{lines} lines of {self.name} were taken as titles or repeated headers.")
+            notes.append(f"Lines of {self.name} skipped as titles or repeated headers: {lines}.")
         return [f"{note} Check with 'textward data inspect'." for note in notes]
 
     @cached_property

@@ -64,9 +64,12 @@ class Census:
                 "Their verdicts concern the model as it is, truncation included."
             )
         if failed := predictions[None]:
-            yield f"{failed} texts got scores that are not finite, and count as misclassified."
+            yield (
+                f"{failed} of {total} texts got scores that are not finite, "
+                "and count as misclassified."
+            )
         for reason, count in self._reasons.most_common():
             yield (
-                f"{count} texts are unknown, and count as robust in the upper figure only "
-                f"({reason})."
+                f"{count} of {total} texts are unknown, and count as robust in the upper figure "
+                f"only ({reason})."
             )

@@ -142,4 +142,9 @@ def sweep_warnings(sweep: SweepResult, winners: list[Winner]) -> list[str]:
 
 
 def sweep_notes(sweep: SweepResult) -> list[str]:
-    return [*sweep.notes, *(f"Trial {it['trial']} failed: {it['error']}" for it in sweep.failures)]
+    """Those that no winner's audit has among its warnings."""
+    given = {warning for it in sweep.defenses for warning in it.result.warnings}
+    return [
+        *(note for note in sweep.notes if note not in given),
+        *(f"Trial {it['trial']} failed: {it['error']}" for it in sweep.failures),
+    ]
