@@ -49,7 +49,7 @@ def decide_all(model: ConvModel, data: Dataset, delta: int) -> None:
 def main() -> None:
     begin()
     plan = make_plan(Spec.model_validate(SPEC), Path.cwd(), default_space, SILENT)
-    fits = {it.template.kind: Fit(plan, it, it.template.recipe({}), 0) for it in plan.studies}
+    fits = {it.template.kind: Fit(plan, it, {}, 0) for it in plan.studies}
     print(f"{STEPS} training steps of 64 phrases")
     times = race({kind: partial(train_a_while, fit) for kind, fit in fits.items()}, ROUNDS)
     report("exact step / normal step", times["exact"] / times["none"], at_most=2.5)

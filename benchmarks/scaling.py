@@ -1,6 +1,6 @@
 """Time and memory at ten times the rows and ten times the text length, up to a million rows.
 
-Usage: python benchmarks/scaling.py   (needs SST-2; takes about five minutes)
+Usage: python benchmarks/scaling.py   (needs SST-2; takes about eight minutes)
 Each job runs in a fork of a warm process, so imports and compiling do not flatten the ratios.
 """
 
@@ -12,11 +12,13 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import torch
 
 import textward
 from measure import begin, report
 from textward import Dataset, Threat
+from textward.base.environment import collect_garbage_seldom
 from textward.models.building import build_model
 from textward.models.conv import ConvSettings
 
@@ -39,9 +41,10 @@ def cost(work):
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def grow(name, job, size, most_memory=10):
+def grow(name, job, size, most_memory=10, rounds=3):
     job(size // 100)()
-    (seconds, memory), (later, more) = cost(job(size)), cost(job(10 * size))
+    small, large = job(size), job(10 * size)
+    seconds, memory, later, more = np.median([cost(small) + cost(large) for _ in range(rounds)], 0)
     print(
         f"  {size:,} → {10 * size:,}: {seconds:.1f} → {later:.1f} s, {memory:.0f} → {more:.0f} MiB"
     )
@@ -59,6 +62,7 @@ def write_rows(path, rows):
 
 def main():
     begin()
+    collect_garbage_seldom()  # as the commands do
     data, scratch = textward.load_data("sst2", "train"), tempfile.TemporaryDirectory()
     folder, prose = Path(scratch.name), " ".join(data.texts)
 
@@ -116,7 +120,7 @@ def main():
         options = {"out": folder / "audit", "track": False, "force": True}
         return partial(textward.audit, model, rows_file(count), TYPOS, **options)
 
-    grow("rows, an audit from file to report", on_file, 100_000, most_memory=1.1)
+    grow("rows, an audit from file to report", on_file, 100_000, most_memory=1.1, rounds=1)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ from textward.verifiers.edit_graph import Graph
 _Small = NDArray[np.int32]
 
 _POSITION, _SPENT, _LENGTH, _CONTEXT = 0, 1, 2, 3  # a state's key
-_PARENT, _ARC, _NEXT = 0, 1, 2  # its links; _NEXT chains the states of one position and cost
+# Its links. _NEXT chains the states of one position and cost, and _OLDER those of one bucket.
+_PARENT, _ARC, _NEXT, _OLDER = 0, 1, 2, 3
 _FIRST_CAPACITY = 128  # states for each position, so that long texts need no more retries
 
 
@@ -54,21 +55,25 @@ def _emit(
 
 
 @inlined
-def _find(buckets: _Small, keys: _Small, key: _Small) -> int:
-    """The bucket that holds `key`, or the empty one where it belongs."""
+def _hash(key: _Small) -> int:
     mixed = 0
     for part in range(len(key)):
         mixed = (mixed + key[part]) * 0x2545F4914F6CDD1D
         mixed ^= mixed >> 29
-    bucket = mixed & (len(buckets) - 1)
-    while buckets[bucket] >= 0:
+    return mixed
+
+
+@inlined
+def _find(keys: _Small, links: _Small, key: _Small, state: int, oldest: int) -> int:
+    """The state with `key`, from `state` back to `oldest` in a bucket's chain, or -1."""
+    while state >= oldest:
         same = True
         for part in range(len(key)):
-            same &= keys[buckets[bucket], part] == key[part]
+            same &= keys[state, part] == key[part]
         if same:
-            break
-        bucket = (bucket + 1) & (len(buckets) - 1)
-    return bucket
+            return state
+        state = links[state, _OLDER]
+    return -1
 
 
 @kernel
@@ -78,16 +83,23 @@ def _solve(
     direction: Floats,
     graph: Graph,
     max_length: int,
+    reach: int,
     capacity: int,
     values: Floats,
     arcs: Ints,
 ) -> bool:
-    """Fill `values` and `arcs`, or return False if there are more states than `capacity`."""
+    """Fill `values` and `arcs`, or return False if there are more states than `capacity`.
+
+    No arc spans more than `reach` positions, so states made before that are never reached again.
+    The buckets need only serve the rest, and stay in the CPU's cache however long the text is.
+    """
     original, arc_starts, ends, emit_starts, emitted = graph
     width, budget = tables.shape[1], len(values) - 1
     keys = np.empty((capacity, _CONTEXT + width - 1), np.int32)
-    links, sums = np.empty((capacity, 3), np.int32), np.empty(capacity)
-    buckets = np.full(2 << int(np.ceil(np.log2(capacity))), -1, np.int32)
+    links, sums = np.empty((capacity, 4), np.int32), np.empty(capacity)
+    recent = min(capacity, 1 + capacity * (reach + 1) // (min(len(original), max_length) + 1))
+    buckets = np.full(2 << int(np.ceil(np.log2(recent))), -1, np.int32)
+    made_before = np.empty(len(original) + 1, np.int64)
     queues = np.full((len(original) + 1, budget + 1), -1, np.int32)
     key, window = np.empty(keys.shape[1], np.int32), np.empty(len(bias), tables.dtype)
     finals = np.full(budget + 1, -1)
@@ -96,6 +108,8 @@ def _solve(
     size = 1
 
     for position in range(len(original) + 1):
+        made_before[position] = size
+        oldest = made_before[max(position - reach, 0)]
         for spent in range(budget + 1):  # an insertion stays at its position, but costs more
             state = queues[position, spent]
             while state >= 0:
@@ -125,18 +139,19 @@ def _solve(
                         for place in range(emit_starts[arc], emit_starts[arc + 1]):
                             if key[_LENGTH] < max_length:
                                 total += _emit(key, emitted[place], tables, bias, direction, window)
-                    bucket = _find(buckets, keys, key)
-                    if buckets[bucket] < 0:
+                    bucket = _hash(key) & (len(buckets) - 1)
+                    reached = _find(keys, links, key, buckets[bucket], oldest)
+                    if reached < 0:
                         if size == capacity:
                             return False
-                        buckets[bucket], sums[size] = size, np.inf
+                        links[size, _OLDER], buckets[bucket] = buckets[bucket], size
+                        reached, sums[size] = size, np.inf
                         for part in range(len(key)):
                             keys[size, part] = key[part]
                         links[size, _PARENT] = -1
                         links[size, _NEXT] = queues[key[_POSITION], key[_SPENT]]
                         queues[key[_POSITION], key[_SPENT]] = size
                         size += 1
-                    reached = buckets[bucket]
                     if total < sums[reached]:
                         sums[reached] = total
                         links[reached, _PARENT] = state
@@ -160,7 +175,10 @@ def minimise(
     direction = np.ascontiguousarray(direction, weights.tables.dtype)
     limit = min(max_states, np.iinfo(np.int32).max)
     capacity = min(_FIRST_CAPACITY * (min(len(graph.original), max_length) + 1), limit)
-    while not _solve(weights.tables, weights.bias, direction, graph, max_length, capacity, *paths):
+    starts = np.repeat(np.arange(len(graph.original) + 1), np.diff(graph.arc_starts))
+    problem = (weights.tables, weights.bias, direction, graph, max_length)
+    reach = int((graph.ends - starts).max(initial=1))
+    while not _solve(*problem, reach, capacity, *paths):
         if capacity == limit:
             return None
         capacity = min(8 * capacity, limit)
