@@ -1,6 +1,7 @@
 """The numbers inside the verifiers, against plain computations on every member."""
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from builders import worlds
 from textward.attacks.flips import flip_once
 from textward.threats.space import apply_edits
+from textward.verifiers import gains
 from textward.verifiers.head import rival_margins
 from textward.verifiers.intervals import margin_bounds
 from textward.verifiers.lattice import Aligner
@@ -93,6 +95,24 @@ def test_interval_bounds_and_their_gradients_equal_the_papers_form(world, delta)
     if (model.kernel % 1).any():  # whole numbers tie, and a tie has many gradients
         both = (torch.autograd.grad(it.sin().sum(), model.parameters()) for it in (fast, plain))
         torch.testing.assert_close(*both)
+
+
+@given(worlds(), st.sampled_from([1, 3, 256]))
+def test_a_gain_is_what_the_groups_last_edit_adds_wherever_a_block_ends(world, block):
+    lattice = aligner_of(world).lattice(world.texts)
+    weights = world.model.weights(lattice.symbols)
+    for row in np.flatnonzero(lattice.complete):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(gains, "_BLOCK", block)
+            near = neighbourhood(weights, lattice, row, world.threat.delta, NO_LIMIT)
+        choices = [np.zeros(near.length, np.int64)]  # the empty group comes first
+        for edit, parent in zip(near.groups.last, near.groups.parents, strict=True):
+            choices.append(choices[parent + 1].copy())
+            choices[-1][near.edits.positions[edit]] = near.edits.choices[edit]
+        members = [apply_edits(world.texts[row], lattice.edits(row, it)) for it in choices]
+        outputs = weights.activations(pooled_of(world.model, members))[0]
+        added = outputs[1:] - outputs[near.groups.parents + 1]
+        np.testing.assert_allclose(near.moves, added, atol=1e-9)
 
 
 @given(worlds(hidden=HEADS))

@@ -19,6 +19,8 @@ from textward.models.conv import Weights
 from textward.models.conv_kernels import relu, sum_window
 from textward.verifiers.lattice import Lattice
 
+_BLOCK = 256  # groups whose gains stay in the cache until the next layer has read them
+
 
 class Singles(NamedTuple):
     """A text's single edits, from left to right."""
@@ -31,9 +33,9 @@ class Singles(NamedTuple):
 
 class Groups(NamedTuple):
     last: Ints  # the edit that gains
+    parents: Ints  # the group of the other edits; -1 is the empty one
     children: Ints  # the first child, which adds the first edit of the next position
     by_size: Ints  # the groups of r edits lie from by_size[r - 1] to by_size[r]
-    gains: Floats  # [group, channel]
 
 
 def single_edits(lattice: Lattice, row: int, width: int) -> Singles:
@@ -61,101 +63,116 @@ def count_groups(firsts: Ints, width: int, budget: int) -> Floats:
 
 
 @kernel
-def _fill(tables: Floats, bias: Floats, ids: Ints, edits: Singles, groups: Groups) -> None:
-    positions, _, symbols, firsts = edits
-    last, children, by_size, gains = groups
-    (width, channels), length = tables.shape[1:], len(ids)
-    left, share = (width - 1) // 2, 1 / max(len(ids), 1)
-    clean = np.empty((length, channels))
-    for centre in range(length):
-        sum_window(clean[centre], tables, bias, ids, centre - left, 0, length)
-    moves = np.empty((len(positions), width, channels))
-    for edit, position in enumerate(positions):
-        for offset in range(width):
-            for c in range(channels):
-                old = tables[ids[position], offset, c]
-                moves[edit, offset, c] = tables[symbols[edit], offset, c] - old
-    edited = clean.copy()  # the windows with the parent's edits in place
-    parents, leftmost = np.empty(len(last), np.int64), np.empty(len(last), np.int64)
-    made = 0
-    for parent in range(-1, by_size[-2]):  # -1 is the empty group
-        begin, past, low, high = 0, len(positions), 0, 0
+def _grow(edits: Singles, width: int, groups: Groups) -> None:
+    positions, firsts = edits.positions, edits.firsts
+    last, parents, children, by_size = groups
+    leftmost, made = np.empty(len(last), np.int64), 0
+    for parent in range(-1, by_size[-2]):
+        begin, past = 0, len(positions)
         if parent >= 0:
-            at = positions[last[parent]]
-            begin, past = firsts[at + 1], firsts[leftmost[parent] + width]
+            begin, past = firsts[positions[last[parent]] + 1], firsts[leftmost[parent] + width]
             children[parent] = made
-            if begin == past:
-                continue
-            # The windows that a child shares with the parent; those further right are clean.
-            low, high = max(at + 1 + left - width + 1, 0), min(at + left + 1, length)
-        for centre in range(low, high):
-            for c in range(channels):
-                edited[centre, c] = clean[centre, c]
-        member = parent
-        while member >= 0:
-            edit = last[member]
-            for centre in range(low, min(high, positions[edit] + left + 1)):
-                offset = positions[edit] + left - centre
-                for c in range(channels):
-                    edited[centre, c] += moves[edit, offset, c]
-            member = parents[member]
         for edit in range(begin, past):
-            at = positions[edit]
             last[made], parents[made] = edit, parent
-            leftmost[made] = leftmost[parent] if parent >= 0 else at
-            for centre in range(max(at + left - width + 1, 0), min(at + left + 1, length)):
-                offset = at + left - centre
-                if centre < high:
-                    for c in range(channels):
-                        z = edited[centre, c]
-                        after = relu(z + moves[edit, offset, c], 0.0)
-                        gains[made, c] += share * (after - relu(z, 0.0))
-                else:
-                    for c in range(channels):
-                        z = clean[centre, c]
-                        after = relu(z + moves[edit, offset, c], 0.0)
-                        gains[made, c] += share * (after - relu(z, 0.0))
+            leftmost[made] = leftmost[parent] if parent >= 0 else positions[edit]
             made += 1
 
 
-def find_groups(weights: Weights, ids: Ints, edits: Singles, by_size: Ints) -> Groups:
+def find_groups(edits: Singles, width: int, by_size: Ints) -> Groups:
     """`by_size` is what `count_groups` gave, up to the budget wanted."""
-    total = by_size[-1]
-    last, children = np.zeros(total, np.int64), np.zeros(total, np.int64)
-    groups = Groups(last, children, by_size, np.zeros((total, len(weights.bias))))
-    _fill(weights.tables, weights.bias, ids, edits, groups)
+    last, parents, children = np.zeros((3, by_size[-1]), np.int64)
+    groups = Groups(last, parents, children, by_size)
+    _grow(edits, width, groups)
     return groups
 
 
 @kernel
+def _clean_windows(tables: Floats, bias: Floats, ids: Ints) -> Floats:
+    clean, left = np.empty((len(ids), len(bias))), (tables.shape[1] - 1) // 2
+    for centre in range(len(ids)):
+        sum_window(clean[centre], tables, bias, ids, centre - left, 0, len(ids))
+    return clean
+
+
+@kernel
+def _gains(
+    tables: Floats, clean: Floats, ids: Ints, edits: Singles, groups: Groups, first: int, count: int
+) -> Floats:
+    """[group, channel], for `count` groups from `first` on."""
+    positions, symbols, last, parents = edits.positions, edits.symbols, groups.last, groups.parents
+    (width, channels), length = tables.shape[1:], len(ids)
+    left, share = (width - 1) // 2, 1 / max(len(ids), 1)
+    gains = np.zeros((count, channels))
+    # The windows from `low` to `high`, with the parent's edits in place; later ones are clean.
+    edited, parent, low, high = np.empty((width, channels)), -1, 0, 0
+    for group in range(first, first + count):
+        if parents[group] != parent:
+            parent = member = parents[group]
+            at = positions[last[parent]]
+            low, high = max(at + 1 + left - width + 1, 0), min(at + left + 1, length)
+            for centre in range(low, high):
+                for c in range(channels):
+                    edited[centre - low, c] = clean[centre, c]
+            while member >= 0:
+                at = positions[last[member]]
+                old, new = ids[at], symbols[last[member]]
+                for centre in range(low, min(high, at + left + 1)):
+                    offset = at + left - centre
+                    for c in range(channels):
+                        edited[centre - low, c] += tables[new, offset, c] - tables[old, offset, c]
+                member = parents[member]
+        at = positions[last[group]]
+        old, new = ids[at], symbols[last[group]]
+        for centre in range(max(at + left - width + 1, 0), min(at + left + 1, length)):
+            window = edited[centre - low] if centre < high else clean[centre]
+            offset = at + left - centre
+            for c in range(channels):
+                after = window[c] + (tables[new, offset, c] - tables[old, offset, c])
+                gains[group - first, c] += share * (relu(after, 0.0) - relu(window[c], 0.0))
+    return gains
+
+
+def gains_through(
+    matrix: Floats, weights: Weights, ids: Ints, edits: Singles, groups: Groups
+) -> Floats:
+    """Each group's gain, times `matrix`."""
+    clean = _clean_windows(weights.tables, weights.bias, ids)
+    products = np.empty((len(groups.last), matrix.shape[1]))
+    for first in range(0, len(products), _BLOCK):
+        block = products[first : first + _BLOCK]
+        gains = _gains(weights.tables, clean, ids, edits, groups, first, len(block))
+        np.matmul(gains, matrix, out=block)
+    return products
+
+
+@kernel
 def least_remaining(
-    values: Floats, sign: float, last: Ints, by_size: Ints, positions: Ints, length: int
+    values: Floats, sign: float, last: Ints, by_size: Ints, positions: Ints, length: int, kept: int
 ) -> Floats:
     """Bound sums of `sign` times `values` from below: a row for each group, and any columns.
 
-    Entry [p, j] bounds what the edits after the j-th can add at the positions from p on; so [0, 0]
-    bounds a whole member. The j-th edit's group has at most j edits, and no two edits share a
-    position: the bound takes the best group of each position, and ignores whether they agree.
+    Entry [p, j], for p up to `kept`, bounds what the edits after the j-th can add at the positions
+    from p on; so [0, 0] bounds a whole member. The j-th edit's group has at most j edits, and no
+    two edits share a position: the bound takes the best group of each position, and ignores
+    whether they agree.
     """
     budget, columns = len(by_size) - 1, values.shape[1]
-    best = np.full((length, columns), np.inf)
-    least = np.zeros((length + 1, budget + 1, columns))
-    levels = np.empty((budget, length, columns))
+    best = np.full((budget, length, columns), np.inf)
     for size in range(budget):
+        for at in range(length if size else 0):
+            for c in range(columns):
+                best[size, at, c] = best[size - 1, at, c]
         for group in range(by_size[size], by_size[size + 1]):
             at = positions[last[group]]
             for c in range(columns):
-                value, known = sign * values[group, c], best[at, c]
-                best[at, c] = known if known <= value else value
-        for at in range(length):
-            for c in range(columns):
-                levels[size, at, c] = best[at, c]
+                value, known = sign * values[group, c], best[size, at, c]
+                best[size, at, c] = known if known <= value else value
+    least, running = np.zeros((kept + 1, budget + 1, columns)), np.zeros((budget + 1, columns))
     for at in range(length - 1, -1, -1):
         for spent in range(budget):
             for c in range(columns):
-                take, skip = (
-                    levels[spent, at, c] + least[at + 1, spent + 1, c],
-                    least[at + 1, spent, c],
-                )
-                least[at, spent, c] = skip if skip <= take else take
+                take, skip = best[spent, at, c] + running[spent + 1, c], running[spent, c]
+                running[spent, c] = skip if skip <= take else take
+            for c in range(columns if at <= kept else 0):
+                least[at, spent, c] = running[spent, c]
     return least

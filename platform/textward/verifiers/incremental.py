@@ -143,7 +143,8 @@ class IncrementalEnumeration(RelaxedMethod):
         for size in range(case.safe_up_to + 1, near.budget + 1):
             slopes, shifts = margin_planes(near, case.label, size)
             steps = near.project(slopes, size)
-            bounds = (near.clean @ slopes + shifts, steps, near.least_remaining(steps, size))
+            least = near.least_remaining(steps, size, near.length)
+            bounds = (near.clean @ slopes + shifts, steps, least)
             chosen = np.zeros(size, np.int64)
             text = (near.edits, near.groups, width, near.clean, near.moves)
             outcome, allowance = _search(

@@ -36,18 +36,18 @@ class RelaxedMethod(ConvMethod):
         model, delta = self.setting.conv, self.setting.threat.delta
         lattice = self.setting.aligner.lattice([case.text for case in cases])
         weights, tolerance = model.weights(lattice.symbols), rounding_tolerance(model, delta)
-        findings = []
-        for row, case in enumerate(cases):
+
+        def examine_one(row: int, case: Case) -> Finding:
             if not lattice.complete[row]:
-                findings.append(Finding(reason=NOT_ONE_FOR_ONE))
-                continue
+                return Finding(reason=NOT_ONE_FOR_ONE)
             near = neighbourhood(weights, lattice, row, delta, self.setting.limits.max_states)
             finding = (
                 Finding() if near is None else self.decide(case, lattice, row, near, tolerance)
             )
             finding.reason = finding.reason or STATE_LIMIT
-            findings.append(finding)
-        return findings
+            return finding
+
+        return [examine_one(row, case) for row, case in enumerate(cases)]
 
 
 class LinearBound(RelaxedMethod):

@@ -11,6 +11,7 @@ from textward.verifiers.gains import (
     Singles,
     count_groups,
     find_groups,
+    gains_through,
     least_remaining,
     single_edits,
 )
@@ -36,12 +37,12 @@ class Neighbourhood:
     def sizes(self, budget: int) -> Ints:
         return self.groups.by_size[: budget + 1]
 
-    def least_remaining(self, values: Floats, budget: int, sign: float = 1.0) -> Floats:
+    def least_remaining(self, values: Floats, budget: int, kept: int, sign: float = 1.0) -> Floats:
         last, positions = self.groups.last, self.edits.positions
-        return least_remaining(values, sign, last, self.sizes(budget), positions, self.length)
+        return least_remaining(values, sign, last, self.sizes(budget), positions, self.length, kept)
 
     def least(self, values: Floats, budget: int, sign: float = 1.0) -> Floats:
-        lowest: Floats = self.least_remaining(values, budget, sign)[0, 0]
+        lowest: Floats = self.least_remaining(values, budget, 0, sign)[0, 0]
         return lowest
 
     def project(self, slopes: Floats, budget: int) -> Floats:
@@ -61,9 +62,10 @@ def neighbourhood(
     by_size = counts[counts * max(channels, len(bias)) <= max_states].astype(np.int64)
     if len(by_size) < 2:
         return None
-    groups = find_groups(weights, ids, edits, by_size)
+    groups = find_groups(edits, width, by_size)
     clean = weights.pooled(ids, np.array([0, len(ids)]))[0] @ matrix + bias
-    return Neighbourhood(weights, len(ids), edits, groups, clean, groups.gains @ matrix)
+    moves = gains_through(matrix, weights, ids, edits, groups)
+    return Neighbourhood(weights, len(ids), edits, groups, clean, moves)
 
 
 def _back_substitute(
