@@ -45,9 +45,9 @@ def set_weights(model, **tensors):
     return model
 
 
-def toy_model(scores=TOY_SCORES):
+def toy_model(scores=TOY_SCORES, **settings):
     """A word model that adds up its words' scores, and says positive above 0."""
-    settings = ConvSettings(level="word", channels=2, width=1, embedding=1)
+    settings = ConvSettings(level="word", channels=2, width=1, embedding=1, **settings)
     return set_weights(
         ConvModel(settings, LABELS, list(scores), 1),
         embedding=[[0.0], [0.0], *([score] for score in scores.values())],

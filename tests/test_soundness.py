@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import World, random_model, worlds
+from builders import World, random_model, tables, toy_model, worlds
 from textward import Threat
 from textward.verifiers.method import TOO_CLOSE
 from twins import plain_radius
@@ -67,6 +67,38 @@ def test_exact_decides_phrases_unless_they_can_move_a_word_boundary(world):
     for row, radius in check_sound(world, "exact"):
         excused = row.reason and ("word boundary" in row.reason or TOO_CLOSE in row.reason)
         assert excused or (row.verdict == "certified") == (radius == world.threat.delta)
+
+
+@pytest.mark.parametrize("method", ["exact", "ibp", "linear", "incremental"])
+@pytest.mark.parametrize(
+    ("text", "table", "edits"),
+    [
+        ("good! bad", {"!": ["ish"]}, 1),
+        ("good-! bad", {"!": ["ish"]}, 1),
+        ("good!!ish", {"!": [""]}, 2),
+    ],
+)
+def test_an_edit_past_the_cut_can_change_the_last_word_read(method, text, table, edits):
+    model = toy_model({"good": 2.0, "goodish": -2.0, "good-ish": -2.0}, max_length=1)
+    world = World(model, Threat(table, 3, level="word"), [text])
+    ((_, radius),) = check_sound(world, method)
+    assert radius == edits - 1
+
+
+CRAMPED = ["a", "b", "!", "-", "'", " "]
+
+
+@given(
+    st.lists(st.text(st.sampled_from(CRAMPED), max_size=6), min_size=4, max_size=6),
+    tables(CRAMPED[:-1], [*CRAMPED[:-1], "", "a b"]),
+    st.integers(1, 3),
+    st.integers(0, 10**6),
+)
+def test_word_models_are_sound_where_punctuation_meets_the_cut(texts, table, cut, seed):
+    model = random_model([*CRAMPED[:-1], "ab", "a-b"], seed, 4, level="word", max_length=cut)
+    world = World(model, Threat(table, 2, level="word"), texts)
+    for method in ("exact", "ibp", "linear", "incremental"):
+        check_sound(world, method)
 
 
 @given(worlds(hidden=((), *HEADS)))

@@ -11,7 +11,7 @@ from textward.base.arrays import Flags, Ints, compact, offsets
 from textward.models.vocabulary import PAD, Vocabulary
 from textward.threats.space import Edit
 from textward.threats.threat import Threat
-from textward.threats.words import is_word, token_spans
+from textward.threats.words import TOKEN, is_word, token_spans
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,11 @@ class Aligner:
             self._known[token] = (list(spelling), list(spelling.values()), whole)
         return self._known[token]
 
+    def _fits_past_the_cut(self, text: str) -> bool:
+        """An unread token matters if it can join the last word read: "dad!" becomes "daddad"."""
+        unread = TOKEN.findall(text)[self.vocabulary.max_length :]
+        return all(whole for _, _, whole in map(self._options, set(unread)))
+
     def lattice(self, texts: Sequence[str]) -> Lattice:
         tokens = self.vocabulary.tokenize(texts)
         ids, spellings, whole = zip(*map(self._options, tokens.distinct), strict=True)
@@ -94,6 +99,8 @@ class Aligner:
             complete &= np.diff(misfits[tokens.starts]) == 0
         if by_word:
             complete &= [not any(self.threat.phrase_sites(text)) for text in texts]
+            for row in np.flatnonzero(np.diff(tokens.starts) == self.vocabulary.max_length):
+                complete[row] &= self._fits_past_the_cut(texts[row])
         return Lattice(
             texts=texts,
             by_word=by_word,
