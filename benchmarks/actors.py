@@ -3,6 +3,7 @@
 Usage: python benchmarks/actors.py   (takes about a minute)
 """
 
+import os
 from functools import partial
 
 import torch
@@ -34,13 +35,12 @@ def main() -> None:
         findings = Enumeration(setting).run(cases, executor, SILENT)
         assert all(finding.safe_up_to == threat.delta for finding in findings)
 
-    times = {}
+    os.environ["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 3}'  # both pools stand by, to take turns
     with ray_session():
-        for workers in (1, 2):
-            executor = RayExecutor(workers)
-            executor.share(setting)
-            times |= race({f"{workers} actor(s)": partial(enumerate_on, executor)}, rounds=5)
-            executor.close()
+        pools = {f"{workers} actor(s)": RayExecutor(workers) for workers in (1, 2)}
+        for pool in pools.values():
+            pool.share(setting)
+        times = race({name: partial(enumerate_on, it) for name, it in pools.items()}, rounds=15)
     report("one actor / two actors", times["1 actor(s)"] / times["2 actor(s)"], at_least=1.7)
 
 

@@ -1,6 +1,6 @@
 """Every speed ratio of docs/results.md, with its target. It exits with 1 if one is missed.
 
-Usage: python benchmarks/run.py [NAME...]   (all take about 40 minutes, and want an idle machine)
+Usage: python benchmarks/run.py [NAME...]   (all take about 50 minutes, and want an idle machine)
 """
 
 import subprocess
