@@ -99,7 +99,8 @@ class Aligner:
             complete &= np.diff(misfits[tokens.starts]) == 0
         if by_word:
             complete &= [not any(self.threat.phrase_sites(text)) for text in texts]
-            for row in np.flatnonzero(np.diff(tokens.starts) == self.vocabulary.max_length):
+            at_limit = np.diff(tokens.starts) == self.vocabulary.max_length
+            for row in np.flatnonzero(at_limit).tolist():
                 complete[row] &= self._fits_past_the_cut(texts[row])
         return Lattice(
             texts=texts,
