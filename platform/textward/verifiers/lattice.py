@@ -8,10 +8,10 @@ from itertools import chain
 import numpy as np
 
 from textward.base.arrays import Flags, Ints, compact, offsets
-from textward.models.vocabulary import PAD, Vocabulary
+from textward.models.vocabulary import PAD, Vocabulary, split_symbols
 from textward.threats.space import Edit
 from textward.threats.threat import Threat
-from textward.threats.words import TOKEN, is_word, token_spans
+from textward.threats.words import is_word, token_spans
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Aligner:
 
     def _fits_past_the_cut(self, text: str) -> bool:
         """An unread token matters if it can join the last word read: "dad!" becomes "daddad"."""
-        unread = TOKEN.findall(text)[self.vocabulary.max_length :]
+        unread = split_symbols(text, self.vocabulary.level)[self.vocabulary.max_length :]
         return all(whole for _, _, whole in map(self._options, set(unread)))
 
     def lattice(self, texts: Sequence[str]) -> Lattice:

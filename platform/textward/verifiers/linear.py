@@ -37,6 +37,7 @@ class RelaxedMethod(ConvMethod):
         lattice = self.setting.aligner.lattice([case.text for case in cases])
         weights, tolerance = model.weights(lattice.symbols), rounding_tolerance(model, delta)
 
+        # A function, so that each text's neighbourhood is freed before the next is built.
         def examine_one(row: int, case: Case) -> Finding:
             if not lattice.complete[row]:
                 return Finding(reason=NOT_ONE_FOR_ONE)
