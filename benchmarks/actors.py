@@ -11,8 +11,7 @@ import torch
 from measure import begin, race, report
 from textward import Threat, load_data
 from textward.base.progress import SILENT
-from textward.cluster.actors import RayExecutor
-from textward.cluster.session import ray_session
+from textward.cluster.actors import actor_pool
 from textward.models.building import build_model
 from textward.models.conv import ConvSettings
 from textward.spec.schema import AuditSpec
@@ -36,8 +35,8 @@ def main() -> None:
         assert all(finding.safe_up_to == threat.delta for finding in findings)
 
     os.environ["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 3}'  # both pools stand by, to take turns
-    with ray_session():
-        pools = {f"{workers} actor(s)": RayExecutor(workers) for workers in (1, 2)}
+    with actor_pool(1) as one, actor_pool(2) as two:
+        pools = {"1 actor(s)": one, "2 actor(s)": two}
         for pool in pools.values():
             pool.share(setting)
         times = race({name: partial(enumerate_on, it) for name, it in pools.items()}, rounds=15)
