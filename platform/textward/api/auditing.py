@@ -1,26 +1,24 @@
 """`audit`."""
 
 import os
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from textward.api.models import load_model, title_of
 from textward.api.preparing import Options, audit_tags, refuse_what_cannot_run
 from textward.base.errors import InputError
-from textward.base.files import claim_output, fingerprint
-from textward.base.journal import JOURNAL, Journal, claim_unfinished
+from textward.base.outputs import claim_folder
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.data.loading import open_data
 from textward.evaluation.audit import run_audit
+from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import AuditResult
 from textward.models.base import Classifier
 from textward.models.function import FunctionModel, ScoringFunction
 from textward.reports.comparison import Entry
-from textward.reports.pages import write_audit
+from textward.reports.pages import AUDIT_FILES, write_audit
 from textward.spec.schema import AuditSpec, Reading, validate
 from textward.threats.tables import TableSource
 from textward.threats.threat import Threat, threat_of
@@ -28,14 +26,7 @@ from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
 from textward.tracking.store import HOLDS
 from textward.verifiers.method import Setting
-
-_PROBE_TEXTS = 32
-
-
-def _subject(setting: Setting, rows: Dataset, label_map: Mapping[str, str] | None) -> str:
-    hashed = (setting.model, setting.surrogate, setting.threat, rows)
-    hashes = [it.fingerprint() for it in hashed if it is not None]
-    return fingerprint(hashes, setting.limits.model_dump(), setting.seed, dict(label_map or {}))
+from textward.verifiers.spot_checks import spot_check
 
 
 def audit(
@@ -96,44 +87,44 @@ def audit(
         if value is not None
     }
     limits = validate(AuditSpec, {"methods": methods, "limit": limit, **chosen})
-    if out is not None:
-        claim_output(Path(out) / "result.json", force or (resume and Path(out, JOURNAL).exists()))
-        claim_unfinished(Path(out), resume, force)
-    elif resume:
-        raise InputError("resume needs the folder of the interrupted audit. Pass out=.")
-    threat, title = threat_of(threat, delta), title_of(model)
-    rows = data if isinstance(data, Dataset) else open_data(data, split, Reading())
-    rows = rows.sample(limit, seed)
-    if isinstance(model, str | os.PathLike):
-        model = options.load(model, trust_remote_code, tau_test)
-    elif tau_test is not None:
-        raise InputError("tau_test applies when a model is loaded. Pass it to load_model.")
-    elif not isinstance(model, Classifier):
-        model = FunctionModel(model, labels, rows.texts[:_PROBE_TEXTS])
-    if isinstance(surrogate, str | os.PathLike):
-        surrogate = load_model(surrogate, trust_remote_code=trust_remote_code)
-    setting = Setting(model, threat, limits, seed, surrogate)
-    refuse_what_cannot_run(setting, rows, label_map)
-    journal = (
-        Journal()
-        if out is None
-        else Journal(Path(out, JOURNAL), _subject(setting, rows, label_map), resume)
-    )
-    name = f"{title} on {rows.name}, {threat.name} δ={threat.delta}"
-    tags = audit_tags(title, setting, rows)
-    with (
-        options.executor() as executor,
-        open_run("audits", name, tags, track, progress, journal) as run,
-    ):
-        executor.journal = journal
-        loading = time.perf_counter() - began
-        result = run_audit(setting, rows, label_map=label_map, executor=executor, progress=progress)
-        result = replace(result, setup_seconds=result.setup_seconds + loading)
-        if out is not None or track:
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = Path(scratch if out is None else out)
-                write_audit(result, folder, title)
-                log_audit(run, Entry(title, result), rows, folder)
+    inputs = [model, surrogate, *(data.sources if isinstance(data, Dataset) else [data])]
+    with claim_folder(
+        out, "audit", AUDIT_FILES, force=force, resume=resume, inputs=inputs
+    ) as output:
+        threat, title = threat_of(threat, delta), title_of(model)
+        rows = data if isinstance(data, Dataset) else open_data(data, split, Reading())
+        rows = rows.sample(limit, seed)
+        if isinstance(model, str | os.PathLike):
+            model = options.load(model, trust_remote_code, tau_test)
+        elif tau_test is not None:
+            raise InputError("tau_test applies when a model is loaded. Pass it to load_model.")
+        elif not isinstance(model, Classifier):
+            model = FunctionModel(model, labels, rows.texts, len(rows) * limits.max_queries)
+        if isinstance(surrogate, str | os.PathLike):
+            surrogate = load_model(surrogate, trust_remote_code=trust_remote_code)
+        setting = Setting(model, threat, limits, seed, surrogate)
+        refuse_what_cannot_run(setting, rows, label_map)
+        journal = output.open_journal(
+            journal_subject(setting, rows, label_map) if out is not None else ""
+        )
+        spot_check(model, journal)
+        for note in journal.notes:
+            progress.note(note)
+        name = f"{title} on {rows.name}, {threat.name} δ={threat.delta}"
+        tags = audit_tags(title, setting, rows)
+        with (
+            options.executor() as executor,
+            open_run("audits", name, tags, track, progress, output) as run,
+        ):
+            executor.journal = journal
+            loading = time.perf_counter() - began
+            result = run_audit(
+                setting, rows, label_map=label_map, executor=executor, progress=progress
+            )
+            result = replace(result, setup_seconds=result.setup_seconds + loading)
+            if out is not None or track:
+                write_audit(result, output.draft, title)
+                output.commit()
+                log_audit(run, Entry(title, result), rows, output.folder)
                 run.log(params={"seed": seed, "split": rows.split}, tags={HOLDS: "audit"})
-    journal.discard()
     return result

@@ -1,28 +1,29 @@
 """`check`."""
 
 import os
-import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from textward.api.models import load_model, title_of
 from textward.api.preparing import Options, audit_tags, refuse_what_cannot_run
 from textward.base.errors import InputError
-from textward.base.files import claim_output
+from textward.base.outputs import claim_folder
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.data.loading import DataSource
 from textward.evaluation.audit import run_audit
+from textward.evaluation.fingerprints import suite_fingerprints
 from textward.evaluation.gate import CheckResult, compare, require_same_suite
 from textward.evaluation.locating import located, located_source
 from textward.evaluation.results import AuditResult, read_result
 from textward.models.base import Classifier
 from textward.reports.comparison import Entry
-from textward.reports.gate import write_check
-from textward.reports.pages import write_audit
+from textward.reports.gate import CHECK_FILES, write_check
+from textward.reports.pages import AUDIT_FILES, write_audit
 from textward.spec.loading import SpecSource, load_document
 from textward.spec.schema import validate
 from textward.spec.suite import Suite
-from textward.threats.space import Edit
+from textward.threats.space import Edit, Edits
 from textward.threats.threat import Threat
 from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
@@ -42,6 +43,14 @@ def _baseline(folder: Path) -> AuditResult:
     if not (folder / "result.json").is_file():
         raise InputError(f"There is no baseline in {folder}. Make one with --update-baseline.")
     return read_result(folder)
+
+
+def _witnesses(rows: Dataset, baseline: AuditResult | None) -> dict[int, Edits]:
+    return {
+        index: tuple(Edit(*change) for change in row.changes)
+        for index, row in zip(rows.indices, baseline.rows if baseline else (), strict=False)
+        if row.changes
+    }
 
 
 def check(
@@ -66,45 +75,42 @@ def check(
     parsed, folder = load_document(Suite, suite)
     parsed, home = located(parsed, folder), Path(baseline)
     options = validate(Options, {"workers": workers, "seed": parsed.seed if seed is None else seed})
-    if out is not None:
-        if Path(out).resolve() == home.resolve():
-            raise InputError(
-                "--out is the baseline's folder, and would replace it. Choose another."
-            )
-        claim_output(Path(out) / "check.json", force)
-    if update_baseline:
-        claim_output(home / "result.json", force=True)
+    if out is not None and Path(out).resolve() == home.resolve():
+        raise InputError("--out is the baseline's folder, and would replace it. Choose another.")
     rows, threat, limits = _rows(parsed, folder), Threat(**parsed.threat.model_dump()), parsed.audit
-    before = None if update_baseline else _baseline(home)
-    if before:
-        require_same_suite(before, rows.fingerprint(), threat.fingerprint(), limits.model_dump())
-    title = title_of(model)
-    if not isinstance(model, Classifier):
-        model = options.load(model, trust_remote_code)
-    earlier = {
-        index: tuple(Edit(*change) for change in row.changes)
-        for index, row in zip(rows.indices, before.rows if before else (), strict=False)
-        if row.changes
-    }
-    surrogate = load_model(limits.surrogate) if limits.surrogate else None
-    setting = Setting(model, threat, limits, options.seed, surrogate, earlier)
-    refuse_what_cannot_run(setting, rows, parsed.data.label_map)
-    tags = audit_tags(title, setting, rows) | {"suite": parsed.name}
+    inputs, label_map = [model, suite, *rows.sources], parsed.data.label_map
     with (
-        options.executor() as executor,
-        open_run("checks", f"{parsed.name}: {title}", tags, track, progress) as run,
-        tempfile.TemporaryDirectory() as scratch,
+        claim_folder(out, "audit", AUDIT_FILES + CHECK_FILES, force=force, inputs=inputs) as output,
+        claim_folder(
+            home if update_baseline else None, "audit", AUDIT_FILES, force=True, inputs=inputs
+        ) as renewal,
     ):
-        result = run_audit(
-            setting, rows, label_map=parsed.data.label_map, executor=executor, progress=progress
-        )
-        outcome = compare(parsed.name, result, before or result, parsed.thresholds)
-        written = Path(scratch if out is None else out)
-        write_audit(result, written, title)
-        write_check(outcome, written)
-        if update_baseline:
-            write_audit(result, home, title)
-        log_audit(run, Entry(title, result), rows, written)
-        run.log(params={"update_baseline": update_baseline}, tags={HOLDS: "check"})
-        log_check(run, outcome, written)
+        before, title = None if update_baseline else _baseline(home), title_of(model)
+        if not isinstance(model, Classifier):
+            model = options.load(model, trust_remote_code)
+        surrogate = load_model(limits.surrogate) if limits.surrogate else None
+        setting = Setting(model, threat, limits, options.seed, surrogate, _witnesses(rows, before))
+        refuse_what_cannot_run(setting, rows, label_map)
+        hashes = suite_fingerprints(setting, rows, label_map)
+        unpinned = require_same_suite(before, hashes, limits.model_dump()) if before else []
+        tags = audit_tags(title, setting, rows) | {"suite": parsed.name}
+        with (
+            options.executor() as executor,
+            open_run("checks", f"{parsed.name}: {title}", tags, track, progress, output) as run,
+        ):
+            result = run_audit(
+                setting, rows, label_map=label_map, executor=executor, progress=progress
+            )
+            result = replace(result, warnings=result.warnings + unpinned)
+            outcome = compare(parsed.name, result, before or result, parsed.thresholds)
+            write_audit(result, output.draft, title)
+            write_check(outcome, output.draft)
+            if update_baseline:
+                renewal.begin()
+                write_audit(result, renewal.draft, title)
+                renewal.commit()
+            output.commit()
+            log_audit(run, Entry(title, result), rows, output.folder)
+            run.log(params={"update_baseline": update_baseline}, tags={HOLDS: "check"})
+            log_check(run, outcome, output.folder)
     return outcome

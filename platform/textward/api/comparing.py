@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from textward.base.errors import InputError
-from textward.base.files import claim_output
 from textward.base.names import distinct
+from textward.base.outputs import claim_folder
 from textward.evaluation.results import read_result
 from textward.reports.comparison import Entry, Group, grouped
 from textward.reports.pages import write_comparison
@@ -53,12 +53,10 @@ def compare(
     named = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not named:
         raise InputError("There is nothing to compare. Name a folder, a run id or an experiment.")
-    if out is not None:
-        if any(Path(out, it).exists() for it in ("result.json", "summary.json")):
-            raise InputError(f"{out} holds a result with its own report. Choose another --out.")
-        for written in ("comparison.json", "report.html", "tables"):
-            claim_output(Path(out, written), force)
-    with tempfile.TemporaryDirectory() as scratch:
+    with (
+        claim_folder(out, "comparison", ["report.html"], force=force) as output,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         folders = [
             found
             for at, source in enumerate(dict.fromkeys(os.fspath(it) for it in named))
@@ -70,6 +68,8 @@ def compare(
             for name, (_, folder) in zip(names, folders, strict=True)
             for entry in _entries(name, folder, alone=len(folders) == 1)
         )
-    if out is not None:
-        write_comparison(groups, Path(out))
+        if out is not None:
+            output.begin()
+            write_comparison(groups, output.draft)
+            output.commit()
     return groups

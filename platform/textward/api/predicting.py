@@ -1,22 +1,30 @@
 """`predict`."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from textward.base.files import claim_output, write_json_lines
+from textward.base.files import write_json_lines
+from textward.base.outputs import claim_file
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
 from textward.models.base import Classifier
 
+# Of a very long text, only the start is seen.
+_LINE = re.compile(rb'\{"text": "(?:[^"\\]|\\.)*+(?:", "prediction": .*"logits": |\\?$)')
 _CHUNK = 4096
 _COSTLY_CHUNK = 256
+
+
+def _is_predictions(start: bytes) -> bool:
+    return _LINE.match(start) is not None
 
 
 def write_predictions(
     model: Classifier, data: Dataset, out: Path, force: bool, progress: Progress = SILENT
 ) -> None:
-    claim_output(out, force)
+    claim_file(out, force, _is_predictions, data.sources)
     size = _COSTLY_CHUNK if model.costly else _CHUNK
 
     def lines() -> Iterator[dict[str, Any]]:

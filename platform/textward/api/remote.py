@@ -1,17 +1,21 @@
 """Sending a command to a cluster, and bringing its results back through MLflow."""
 
+import json
 import shutil
 import socket
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from textward.api.shipping import BUILTIN, Shipment
 from textward.base.environment import JOB_FILES
 from textward.base.errors import InputError
-from textward.base.files import claim_output, fingerprint, read_versioned, staged, write_json
+from textward.base.files import content_hash, fingerprint, read_versioned, write_json
+from textward.base.manifests import Kind
+from textward.base.outputs import Output, claim_folder
 from textward.cluster.jobs import Cluster, Job
-from textward.reports.pages import AUDIT_FILES
+from textward.reports.gate import CHECK_FILES
+from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
 from textward.tracking.runs import experiment_named
 from textward.tracking.store import (
     credentials,
@@ -27,7 +31,11 @@ ORDER = "job.json"  # in the shipped folder: what the job is to do
 RESULTS = "results"  # the artifact that holds its output folder
 
 _RECEIPT = ".job.json"  # in the output folder: the run to go on with
-_RESULT_FILES = {"sweep": "summary.json", "audit": "result.json", "check": "check.json"}
+_RESULTS: dict[str, tuple[Kind, tuple[str, ...]]] = {
+    "sweep": ("sweep", SWEEP_FILES),
+    "audit": ("audit", AUDIT_FILES),
+    "check": ("audit", AUDIT_FILES + CHECK_FILES),
+}
 
 
 def _run_for(experiment: str, name: str, out: Path | None, resume: bool) -> str:
@@ -57,16 +65,21 @@ def submit(
         )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, JOB_FILES)
-        arguments = gather(Shipment(folder))
+        arguments = gather(shipment := Shipment(folder))
         command, out = arguments[0], out and out.absolute()
-        if out:
-            claim_output(out / _RESULT_FILES[command], force)
+        with (
+            claim_folder(out, *_RESULTS[command], force=force, inputs=shipment.originals),
+            claim_folder(new_baseline, "audit", AUDIT_FILES, force=True, inputs=shipment.originals),
+        ):
+            pass  # only to be refused now, and not when the job has ended
+        work = [it for it in arguments if it != "--resume"]
         run = _run_for(experiment, f"{command}-{out.name if out else experiment}", out, resume)
         order = {
             "format": FORMAT,
             "arguments": arguments,
             "folder": fingerprint(socket.gethostname(), str(out or run)),
             "resume": resume,
+            "subject": fingerprint(work, content_hash(folder) if folder.exists() else None),
             "run": run,
             "tracking_uri": tracking_uri(),
             "credentials": credentials(),
@@ -74,6 +87,7 @@ def submit(
         write_json(folder / ORDER, order)
         places = {"out": out, "baseline": new_baseline and new_baseline.absolute()}
         notes = {"command": command, "run": run, "host": socket.gethostname()}
+        notes["inputs"] = json.dumps(shipment.originals)
         notes |= {key: str(path) for key, path in places.items() if path}
         settings = {"TEXTWARD_DATA": BUILTIN} if (folder / BUILTIN).exists() else {}
         try:
@@ -92,12 +106,12 @@ def close_runs(job: Job) -> None:
         end_abandoned(job.notes["run"], "KILLED" if job.status == "STOPPED" else "FAILED")
 
 
-def _move_in(source: Path, names: list[str], last: str, folder: Path) -> None:
-    """`last` marks the result as finished, so it goes first and comes last."""
-    (folder / last).unlink(missing_ok=True)
-    for name in sorted(names, key=last.__eq__):
-        with staged(folder / name) as draft:
-            (shutil.copytree if (source / name).is_dir() else shutil.copyfile)(source / name, draft)
+def _copy_in(source: Path, names: Iterable[str], output: Output) -> None:
+    output.begin()
+    for name in names:
+        copy = shutil.copytree if (source / name).is_dir() else shutil.copyfile
+        copy(source / name, output.draft / name)
+    output.commit()
 
 
 def fetch(job: Job, out: Path | None, force: bool) -> Path | None:
@@ -108,19 +122,19 @@ def fetch(job: Job, out: Path | None, force: bool) -> Path | None:
         )
     here = job.notes["host"] == socket.gethostname()  # another machine's paths mean nothing here
     out = out or (Path(job.notes["out"]) if here and "out" in job.notes else None)
-    baseline, last = (
-        job.notes.get("baseline") if here else None,
-        _RESULT_FILES[job.notes["command"]],
-    )
-    if out:
-        claim_output(out / last, force)
+    baseline = job.notes.get("baseline") if here else None
     if not (out or baseline):
         return None
-    with tempfile.TemporaryDirectory() as scratch:
+    inputs = json.loads(job.notes.get("inputs", "[]")) if here else []
+    with (
+        claim_folder(out, *_RESULTS[job.notes["command"]], force=force, inputs=inputs) as output,
+        claim_folder(baseline, "audit", AUDIT_FILES, force=True) as renewal,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         results = download(f"runs:/{job.notes['run']}/{RESULTS}", Path(scratch))
         if out:
-            _move_in(results, [path.name for path in results.iterdir()], last, out)
+            _copy_in(results, [path.name for path in results.iterdir()], output)
             (out / _RECEIPT).unlink(missing_ok=True)
         if baseline:
-            _move_in(results, list(AUDIT_FILES), "result.json", Path(baseline))
+            _copy_in(results, AUDIT_FILES, renewal)
     return out

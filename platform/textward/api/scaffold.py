@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from textward.base.files import claim_output, write_lines
+from textward.base.files import write_lines
+from textward.base.outputs import claim_file
 from textward.data.loading import BUILTIN_DATA
 from textward.data.splits import Splits, load_splits
 from textward.reports.text import visible
@@ -84,7 +85,7 @@ def _data_keys(data: DataSpec, splits: Splits, folder: Path) -> str:
 
 
 def write_first_spec(data: DataSpec, out: Path, force: bool) -> Splits:
-    claim_output(out, force)
+    claim_file(out, force, lambda start: start.startswith(_SPEC[:30].encode()))
     splits = load_splits(data, seed=0)
     train, keyboard = splits.train, Threat("keyboard_one")
     lengths = np.array([len(text) for text in train.texts])

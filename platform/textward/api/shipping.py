@@ -44,6 +44,11 @@ class Shipment:
         ]:
             self._add_builtin(path)
 
+    @property
+    def originals(self) -> list[str]:
+        """The user's own files and folders among those that it holds."""
+        return list(self._shipped)
+
     def _copy(self, source: Path, relative: str) -> None:
         inside = [
             it

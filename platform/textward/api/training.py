@@ -7,16 +7,17 @@ from pathlib import Path
 
 from textward.api.models import keep_locally
 from textward.base.errors import InputError
-from textward.base.files import claim_output, fingerprint
-from textward.base.journal import JOURNAL, Journal, claim_unfinished
+from textward.base.outputs import claim_folder
 from textward.base.progress import SILENT, Progress
 from textward.defenses.recipe import Start
 from textward.evaluation.bases import Base, share_base
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import Plan, fetch_resources, make_plan
 from textward.evaluation.results import Accuracy
-from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
+from textward.evaluation.saving import REPRODUCING_SPEC, save_fit, training_files
+from textward.evaluation.sweep_subject import first_format_subject, sweep_subject
 from textward.models.base import Classifier
+from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
 from textward.reports.summary import SweepResult
 from textward.spec.loading import SpecSource, load_spec, write_spec
 from textward.spec.schema import Spec, validate
@@ -41,6 +42,7 @@ class TrainResult:
     constant: bool  # it predicts one class for the whole validation split
     run_id: str | None
     faithful: bool  # a patch keeps its base's clean accuracy on validation, within `max_drop`
+    warnings: list[str]
 
 
 def _plan(spec: Spec, folder: Path, progress: Progress) -> Plan:
@@ -86,40 +88,42 @@ def train(
     """
     parsed, folder = load_spec(spec)
     seed = parsed.seed if seed is None else validate(Spec, {**dict(parsed), "seed": seed}).seed
-    claim_output(Path(out) / "model", force)
-    plan = _plan(parsed, folder, progress)
-    study, *others = plan.studies
-    if others or study.template.ranges:
-        extra = f"{len(plan.studies)} combinations" if others else "ranges to search"
-        raise InputError(
-            f"'train' takes one data set, model and defense, but the spec has {extra}. "
-            "Use 'textward sweep', or narrow the spec."
-        )
-    with open_run(
-        parsed.name, study.template.name, study_tags(plan, study), track, progress
-    ) as run:
-        log_splits(run, study)
-        base = None if study.base is None else _base_for(plan, study.base, seed, run, progress)
-        fit = Fit(plan, study, {}, seed, base)
-        _fit(fit, run, progress)
-        model, best = save_fit(fit, Path(out))
-        ship(model, Path(out) / "model", run)
-        run.log_files([Path(out) / REPRODUCING_SPEC])
-        log_anatomy(fit, run, Path(out))
-        log_costs(fit, model, run)
-    return TrainResult(model, best.accuracy, best.step, best.constant, run.stored_id, best.faithful)
+    with claim_folder(out, "training", force=force, inputs=[spec]) as output:
+        plan = _plan(parsed, folder, progress)
+        study, *others = plan.studies
+        if others or study.template.ranges:
+            extra = f"{len(plan.studies)} combinations" if others else "ranges to search"
+            raise InputError(
+                f"'train' takes one data set, model and defense, but the spec has {extra}. "
+                "Use 'textward sweep', or narrow the spec."
+            )
+        output.protect(plan.inputs())
+        output.check(training_files(study))
+        tags, draft = study_tags(plan, study), output.draft
+        with open_run(parsed.name, study.template.name, tags, track, progress, output) as run:
+            log_splits(run, study)
+            base = None if study.base is None else _base_for(plan, study.base, seed, run, progress)
+            fit = Fit(plan, study, {}, seed, base)
+            _fit(fit, run, progress)
+            model, best = save_fit(fit, draft)
+            ship(model, draft / "model", run)
+            run.log_files([draft / REPRODUCING_SPEC])
+            log_anatomy(fit, run, draft)
+            log_costs(fit, model, run)
+            output.commit()
+    return TrainResult(
+        model, best.accuracy, best.step, best.constant, run.stored_id, best.faithful, plan.notes
+    )
 
 
-def _subject(spec: Spec, plan: Plan) -> str:
-    """A hash of the spec as it was written, and of the data, table and models that it names."""
-    parts = [
-        part
-        for it in plan.studies
-        for part in (it.splits.train, it.splits.validation, it.splits.test)
+def _winners_files(plan: Plan) -> list[str]:
+    seeds = [f"seed-{seed}/" for seed in plan.spec.seeds if seed != plan.spec.seed]
+    return [
+        f"{folder}/{seed}{name}"
+        for study, folder in zip(plan.studies, plan.folders, strict=True)
+        for seed in ["", *seeds]
+        for name in [*training_files(study), *(f"audit/{it}" for it in AUDIT_FILES)]
     ]
-    starts = [model.fingerprint() for model in plan.starts.values()]
-    data = [it.fingerprint() for it in {id(part): part for part in parts}.values()]
-    return fingerprint(spec.model_dump(mode="json"), data, plan.threat.fingerprint(), starts)
 
 
 def sweep(
@@ -137,22 +141,28 @@ def sweep(
     on from where an interrupted sweep of the same spec stopped.
     """
     parsed, folder = load_spec(spec)
-    claim_output(Path(out) / "summary.json", force or (resume and Path(out, JOURNAL).exists()))
-    claim_unfinished(Path(out), resume, force)
-    plan = _plan(parsed, folder, progress)
-    journal = Journal(Path(out, JOURNAL), _subject(parsed, plan), resume)
+    with claim_folder(
+        out, "sweep", SWEEP_FILES, force=force, resume=resume, inputs=[spec]
+    ) as output:
+        plan = _plan(parsed, folder, progress)
+        output.protect(plan.inputs())
+        output.check(_winners_files(plan))
+        subjects = sweep_subject(parsed, plan), first_format_subject(parsed, plan)
+        for note in output.open_journal(*subjects).notes:
+            progress.note(note)
 
-    from textward.cluster.session import check_resources  # `train` runs without Ray
-    from textward.tuning.sweep import run_sweep
+        from textward.cluster.session import check_resources  # `train` runs without Ray
+        from textward.tuning.sweep import run_sweep
 
-    check_resources(parsed.resources.cpus, parsed.resources.gpus)
-    datasets = ", ".join(dict.fromkeys(study.dataset for study in plan.studies))
-    tags = {"dataset": datasets, "threat": plan.threat.name}
-    with open_run(parsed.name, f"{parsed.name} sweep", tags, track, progress, journal) as parent:
-        parent.log(params={**dict(parsed.search), "seed": parsed.seed, "delta": plan.threat.delta})
-        for study in {it.dataset: it for it in plan.studies}.values():
-            log_splits(parent, study)
-        with tempfile.TemporaryDirectory() as scratch:
-            write_spec(parsed.model_dump(exclude_none=True), Path(scratch, "spec.yaml"))
-            parent.log_files([Path(scratch, "spec.yaml")])
-        return run_sweep(plan, Path(out), parent, journal, resume, progress)
+        check_resources(parsed.resources.cpus, parsed.resources.gpus)
+        datasets = ", ".join(dict.fromkeys(study.dataset for study in plan.studies))
+        tags = {"dataset": datasets, "threat": plan.threat.name}
+        with open_run(parsed.name, f"{parsed.name} sweep", tags, track, progress, output) as parent:
+            params = {**dict(parsed.search), "seed": parsed.seed, "delta": plan.threat.delta}
+            parent.log(params=params)
+            for study in {it.dataset: it for it in plan.studies}.values():
+                log_splits(parent, study)
+            with tempfile.TemporaryDirectory() as scratch:
+                write_spec(parsed.model_dump(exclude_none=True), Path(scratch, "spec.yaml"))
+                parent.log_files([Path(scratch, "spec.yaml")])
+            return run_sweep(plan, output, parent, progress)

@@ -1,13 +1,23 @@
 """`counter_fit`."""
 
+import math
 import os
 from pathlib import Path
 
-from textward.base.files import claim_output
+from textward.base.outputs import claim_file
 from textward.base.progress import SILENT, Progress
 from textward.data import counter_fitting
-from textward.data.vectors import load_vectors, save_vectors
+from textward.data.vectors import load_vectors, save_vectors, vectors_path
 from textward.threats.tables import antonym_pairs, constraint_pairs, read_pairs
+
+
+def _is_counter_fitted(start: bytes) -> bool:
+    """Whether the first line holds a unit vector, as those that counter-fitting gives do."""
+    try:
+        length = math.hypot(*map(float, start.partition(b"\n")[0].split(b" ")[1:]))
+    except ValueError:
+        return False
+    return math.isclose(length, 1, abs_tol=1e-4)
 
 
 def counter_fit(
@@ -20,7 +30,7 @@ def counter_fit(
     progress: Progress = SILENT,
 ) -> None:
     """Write counter-fitted vectors. The lists are table files; by default, PPDB's and WordNet's."""
-    claim_output(Path(out), force)
+    claim_file(Path(out), force, _is_counter_fitted, [vectors_path(str(vectors))])
     close = constraint_pairs("ppdb_synonyms") if synonyms is None else read_pairs(Path(synonyms))
     far = antonym_pairs() if antonyms is None else read_pairs(Path(antonyms))
     fitted = counter_fitting.counter_fit(load_vectors(str(vectors)), close, far, progress=progress)

@@ -12,6 +12,7 @@ from textward.models.network import Network, Wrapper
 from textward.verifiers.method import (
     OUT_OF_QUERIES,
     SEARCH_ENDED,
+    ZERO_GRADIENTS,
     BatchMethod,
     Case,
     Finding,
@@ -90,6 +91,11 @@ class Attack(BatchMethod):
         if not target.fooled:
             yield from self.search(target)
 
+    def _reason(self, target: Target) -> str:
+        if self.needs_gradients and target.flat:
+            return ZERO_GRADIENTS
+        return OUT_OF_QUERIES if target.exhausted or not target.left else SEARCH_ENDED
+
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
         setting, model = self.setting, self.model
         targets = [
@@ -111,7 +117,7 @@ class Attack(BatchMethod):
             Finding(
                 witness=target.result if target in claims else None,
                 queries=target.spent,
-                reason=OUT_OF_QUERIES if target.exhausted or not target.left else SEARCH_ENDED,
+                reason=self._reason(target),
                 last_try=target.result,
             )
             for target in targets

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from textward.attacks.english import load_word_lists
 from textward.attacks.search import Query, Request, Target
 from textward.base.arrays import Floats, split_by
 from textward.base.errors import InputError
-from textward.data.vectors import load_vectors
+from textward.base.files import content_hash, fingerprint, stamp
+from textward.data.vectors import load_vectors, vectors_path
 from textward.models.pretrained import model_folder, require_safetensors, transformers_library
 from textward.models.transformer import whole_characters
 from textward.spec.schema import AuditSpec
@@ -26,12 +28,20 @@ _REMEMBERED = 200_000  # sentences; about 300 MB with the default encoder
 Span = tuple[int, int]
 
 
+class _Synonyms(NamedTuple):
+    find: Callable[[str], Sequence[str]]
+    checksum: str
+
+
 @lru_cache(maxsize=2)
-def _synonyms(table: str, vectors: str | None) -> Callable[[str], Sequence[str]]:
-    if vectors is None:
-        entries = load_table(table)[1]
-        return lambda word: entries.get(word, ())
-    loaded = load_vectors(vectors)
+def _from_table(table: str, file_stamp: object) -> _Synonyms:
+    entries = load_table(table)[1]
+    return _Synonyms(lambda word: entries.get(word, ()), fingerprint(entries))
+
+
+@lru_cache(maxsize=2)
+def _from_vectors(path: Path, file_stamp: object) -> _Synonyms:
+    loaded = load_vectors(str(path))
     words = list(loaded.rows)
     directions = loaded.values / np.maximum(np.linalg.norm(loaded.values, axis=1)[:, None], 1e-12)
 
@@ -44,13 +54,21 @@ def _synonyms(table: str, vectors: str | None) -> Callable[[str], Sequence[str]]
         ranked = (words[at] for at in close[np.argsort(-cosines[close], kind="stable")])
         return [other for other in ranked if other != word][:_NEIGHBOURS]
 
-    return nearest
+    return _Synonyms(nearest, fingerprint(words, loaded.values.tobytes()))
+
+
+def _synonyms(limits: AuditSpec) -> _Synonyms:
+    if limits.synonym_vectors is not None:
+        path = vectors_path(limits.synonym_vectors)
+        return _from_vectors(path, stamp(path))
+    path = Path(limits.synonyms).expanduser()
+    return _from_table(limits.synonyms, path.is_file() and stamp(path))
 
 
 class _Encoder:
-    def __init__(self, source: str) -> None:
-        folder = model_folder(source)
+    def __init__(self, source: str, folder: Path, file_stamp: object) -> None:
         require_safetensors(folder, source)
+        self.checksum = content_hash(folder)
         transformers_library()
         from sentence_transformers import SentenceTransformer
 
@@ -76,23 +94,26 @@ class _Encoder:
         return np.stack([self._known[text] for text in texts])
 
 
-_encoder = lru_cache(maxsize=1)(_Encoder)
+_load_encoder = lru_cache(maxsize=1)(_Encoder)
+
+
+def _encoder(limits: AuditSpec) -> _Encoder:
+    folder = model_folder(limits.encoder)
+    return _load_encoder(limits.encoder, folder, stamp(folder))
 
 
 @dataclass(frozen=True)
 class Similarity(Request):
     """Asks for the cosine between each pair of texts."""
 
-    encoder: str
+    encoder: _Encoder
     pairs: Sequence[tuple[str, str]]
 
     @classmethod
     def serve(cls, asked: Sequence[tuple[Target, "Similarity"]]) -> list[Floats]:
         target, first = asked[0]
         texts = [text for _, request in asked for pair in request.pairs for text in pair]
-        vectors = _encoder(first.encoder).directions(
-            texts, str(getattr(target.model, "device", "cpu"))
-        )
+        vectors = first.encoder.directions(texts, str(getattr(target.model, "device", "cpu")))
         # The last digits vary with the batch, and must not decide a choice.
         cosines = (vectors[::2] * vectors[1::2]).sum(1, dtype=np.float64).round(4)
         return split_by(cosines, [len(it.pairs) for _, it in asked])
@@ -105,18 +126,24 @@ class MeaningAttack(Attack):
 
     @classmethod
     def require(cls, limits: AuditSpec) -> None:
-        _synonyms(limits.synonyms, limits.synonym_vectors)
-        _encoder(limits.encoder)
+        cls.resources(limits)
         load_word_lists()
+
+    @classmethod
+    def resources(cls, limits: AuditSpec) -> object:
+        return [_synonyms(limits).checksum, _encoder(limits).checksum]
+
+    @cached_property
+    def _loaded(self) -> tuple[_Synonyms, _Encoder]:
+        return _synonyms(self.setting.limits), _encoder(self.setting.limits)
 
     def synonyms(self, word: str) -> list[str]:
         """The nearest first, in the word's own case."""
-        limits = self.setting.limits
-        find = _synonyms(limits.synonyms, limits.synonym_vectors)
+        find = self._loaded[0].find
         return [take_case(other, word) for other in find(word) or find(word.lower())]
 
     def similarity(self, pairs: Iterable[tuple[str, str]]) -> Similarity:
-        return Similarity(self.setting.limits.encoder, list(pairs))
+        return Similarity(self._loaded[1], list(pairs))
 
     def by_importance(
         self, target: Target, spans: Sequence[Span]

@@ -6,6 +6,7 @@ from textward.attacks.search import Search, Target
 
 class Replay(Attack):
     name = "replay"
+    searches = False
 
     def search(self, target: Target) -> Search:
         if edits := self.setting.earlier.get(target.case.row):

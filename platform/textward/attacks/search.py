@@ -78,6 +78,7 @@ class Target:
     fooled: bool = False
     spent: int = 0
     exhausted: bool = False  # a candidate went unanswered
+    flat: bool | None = None  # every gradient was zero; None until one is asked for
     states: dict[int, Any] = field(default_factory=dict)  # by the hash of the text
     _drawn: int = 0
 

@@ -76,7 +76,10 @@ class Gradients(Request):
         labels = np.array([target.case.label for target, request in asked for _ in request.at])
         keys = np.concatenate([target.next_keys(len(request.at)) for target, request in asked])
         slopes = iter(slopes_of(model, texts, labels, keys))
-        return [[next(slopes) for _ in request.at] for _, request in asked]
+        replies = [[next(slopes) for _ in request.at] for _, request in asked]
+        for (target, _), reply in zip(asked, replies, strict=True):
+            target.flat = target.flat is not False and not any(it.gradient.any() for it in reply)
+        return replies
 
 
 def moved(made: Edits, start: int, end: int) -> tuple[int, int]:

@@ -30,6 +30,10 @@ class Transfer(Attack):
     def require(cls, limits: AuditSpec) -> None:
         direct_attack(limits.transfer_with).require(limits)
 
+    @classmethod
+    def resources(cls, limits: AuditSpec) -> object:
+        return direct_attack(limits.transfer_with).resources(limits)
+
     def model_obstacle(self) -> str | None:
         if self.setting.surrogate is None:
             return "it needs a model to craft texts on (--surrogate MODEL)"

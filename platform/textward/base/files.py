@@ -1,8 +1,8 @@
 """Files that appear whole or not at all, and stored formats that carry a version."""
 
+import errno
 import hashlib
 import json
-import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from textward.base.errors import InputError
+from textward.base.errors import InputError, RunError
 from textward.base.spool import PAGE, Spool, batched
 
 Files = dict[str, bytes]  # by relative path
+
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 def _remove(path: Path) -> None:
@@ -24,12 +26,40 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
+def naming_full_disk(path: Path) -> Iterator[None]:
+    """Turn a lack of space into a `RunError` that names what was being written."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RunError(
+            f"Cannot write {path}: {error.strerror}. Nothing was replaced. "
+            "Free some space, and run again."
+        ) from error
+
+
+@contextmanager
+def naming_damage(path: Path | str, *also: type[Exception]) -> Iterator[None]:
+    """Turn a failure to make sense of a stored file into an `InputError` that names it."""
+    kinds: tuple[type[Exception], ...] = (*_DAMAGE, *also)
+    try:
+        yield
+    except InputError:
+        raise
+    except kinds as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise InputError(f"{path} is damaged ({cause[:200]}). Restore it.") from None
+
+
+@contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at; it replaces `target` once the block succeeds."""
-    target.parent.mkdir(parents=True, exist_ok=True)
     draft, old = (target.with_name(f".{uuid.uuid4().hex}.{end}") for end in ("draft", "old"))
     try:
-        yield draft
+        with naming_full_disk(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
         if draft.is_dir() and target.is_dir():
             target.rename(old)  # a folder cannot be renamed over a full one
         draft.replace(target)
@@ -58,10 +88,8 @@ def write_json_lines(path: Path, rows: Iterable[object]) -> None:
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     """Read a JSON object that textward stored, unless a later release wrote it."""
-    try:
-        stored = json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}. Restore the file.") from error
+    with naming_damage(path):
+        stored = json.loads(path.read_bytes())
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise InputError(f"{path} has no format version. Name a folder that textward wrote.")
     if stored["format"] > newest:
@@ -72,15 +100,26 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return stored
 
 
-def claim_output(result: Path, force: bool) -> None:
-    """Check, before any work is done, that the file or folder `result` may be written."""
-    if result.exists() and not force:
-        raise InputError(f"{result} exists. Choose another --out, or replace it with --force.")
-    if result.suffix and result.is_dir():
-        raise InputError(f"{result} is a folder. Name a file.")
-    folder = next(parent for parent in result.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"{folder} is not a folder that you can write to. Choose another --out.")
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or every file below the folder."""
+    return sorted(it for it in path.rglob("*") if it.is_file()) if path.is_dir() else [path]
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_hash(path: Path) -> str:
+    """A hash of what a file or a folder holds, hidden files aside, wherever it lies."""
+    files = (it for it in files_in(path) if "/." not in it.relative_to(path.parent).as_posix())
+    return fingerprint(sorted(map(checksum, files)))
+
+
+def stamp(path: Path) -> tuple[tuple[int, int], ...]:
+    """A cheap key for caches in memory, which changes when a file or a folder's files do."""
+    return tuple((it.st_ctime_ns, it.st_size) for it in map(Path.stat, files_in(path)))
 
 
 def pack(paths: Iterable[Path]) -> Files:
@@ -88,7 +127,7 @@ def pack(paths: Iterable[Path]) -> Files:
     return {
         file.relative_to(path.parent).as_posix(): file.read_bytes()
         for path in paths
-        for file in ([path] if path.is_file() else sorted(path.rglob("*")))
+        for file in files_in(path)
         if file.is_file()
     }
 

@@ -1,6 +1,7 @@
 """Finished work, written down as it finishes, so that an interrupted run can go on."""
 
 import json
+import uuid
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from pydantic import TypeAdapter
 
 from textward.base.errors import InputError
 from textward.base.files import fingerprint, write_json_lines
+from textward.base.version import __version__
 
-FORMAT = 1
+FORMAT = 2  # since 2, each line ends with its checksum
 JOURNAL = ".progress.jsonl"
 
 
@@ -27,60 +29,103 @@ def from_json(shape: Any, stored: object) -> Any:
     return _adapter(shape).validate_python(stored)
 
 
+def _line(key: str, value: object) -> list[object]:
+    return [key, value, fingerprint(key, value)]
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A journal's header and its entries."""
+    # What follows the last line break was cut short by the interruption.
+    lines = path.read_bytes().split(b"\n")[:-1]
+    try:
+        header, *entries = map(json.loads, lines)
+        if header["format"] > FORMAT:
+            raise InputError(
+                f"{path} has format {header['format']}, from a later release. Upgrade textward."
+            )
+        intact = header["format"] == 1 or all(it == _line(*it[:2]) for it in entries)
+        if intact and header["subject"]:
+            return header, {key: value for key, value, *_ in entries}
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(f"{path} is damaged. Start over with --force.")
+
+
 class Journal:
-    """With no path it remembers nothing. A key is anything with a stable repr."""
+    """Finished pieces of work, each under a key: anything with a stable repr.
 
-    def __init__(self, path: Path | None = None, subject: str = "", resume: bool = False) -> None:
-        """`subject` is a fingerprint of all that decides the work."""
-        self._path, self._subject = path, subject
-        self._entries: dict[str, Any] = {}
+    `subject` is a hash of everything that decides the work. With no path, nothing is stored.
+    """
+
+    def __init__(self, path: Path | None = None, subject: str = "") -> None:
+        self.path, self._subject = path, subject
+        self._entries: dict[str, Any] = {}  # those of an earlier attempt
         self._begun = False
-        if path and resume and path.exists():
-            self._read(path)
+        self.notes: list[str] = []  # what the result should say about the earlier attempt
 
-    def _read(self, path: Path) -> None:
-        # What follows the last line break was cut short by the interruption.
-        lines = path.read_bytes().split(b"\n")[:-1]
-        try:
-            header, *entries = map(json.loads, lines)
-            self._entries = dict(entries)
-            version, subject = header["format"], header["subject"]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged. Start over with --force.") from None
-        if version > FORMAT:
+    @property
+    def resumed(self) -> bool:
+        """Whether it holds the work of an earlier attempt."""
+        return bool(self._entries)
+
+    def resume(self, first_format_subject: str | None = None) -> None:
+        """Take up the stored entries, if there are any and they belong to the same work.
+
+        Another version of textward may have judged otherwise, so its entries are dropped. Those
+        of format 1 are kept if their subject is the given one.
+        """
+        if self.path is None or not self.path.exists():
+            return
+        header, entries = _read(self.path)
+        if (header["format"], header["subject"]) == (1, first_format_subject):
+            self._entries = entries
+        elif header.get("textward") != __version__:
+            self.forget("another version of textward began it")
+        elif header["subject"] == self._subject:
+            self._entries = entries
+        else:
             raise InputError(
-                f"{path} has format {version}, from a later release. Upgrade textward."
+                f"The unfinished run in {self.path.parent} had another spec, model, data or "
+                "threat. Restore them to resume, or start over with --force."
             )
-        if subject != self._subject:
-            raise InputError(
-                f"The unfinished run in {path.parent} had another spec, model, data or threat. "
-                "Restore them to resume, or start over with --force."
-            )
+
+    def forget(self, cause: str) -> None:
+        self._entries = {}
+        self.notes.append(f"The interrupted run's work is redone, since {cause}.")
 
     def recall(self, key: object, shape: Any) -> Any:
-        """What was last noted under the key, or None."""
+        """What the earlier attempt last noted under the key, or None."""
         stored = self._entries.get(fingerprint(ascii(key))) if self._entries else None
         return None if stored is None else from_json(shape, stored)
 
-    def note(self, key: object, shape: Any, value: object) -> None:
-        if self._path is None:
-            return
-        if not self._begun:  # writing it anew also drops a line that was cut short
-            header = {"format": FORMAT, "subject": self._subject}
-            write_json_lines(self._path, [header, *self._entries.items()])
+    def begin(self) -> None:
+        """Write the file anew, which replaces another run's and drops a line that was cut short."""
+        if self.path and not self._begun:
+            header = {"format": FORMAT, "textward": __version__, "subject": self._subject}
+            write_json_lines(self.path, [header, *(_line(*it) for it in self._entries.items())])
             self._begun = True
-        with self._path.open("a", encoding="ascii") as file:
-            file.write(json.dumps([fingerprint(ascii(key)), to_json(shape, value)]) + "\n")
+
+    def note(self, key: object, shape: Any, value: object) -> None:
+        if self.path:
+            self._write(fingerprint(ascii(key)), shape, value)
+
+    def _write(self, key: str, shape: Any, value: object) -> None:
+        if self.path is None:
+            return
+        self.begin()
+        with self.path.open("a", encoding="ascii") as file:
+            file.write(json.dumps(_line(key, to_json(shape, value))) + "\n")
+
+    def recall_series(self, name: str, shape: Any) -> list[Any]:
+        """All that earlier attempts appended under the name."""
+        stored = (it for key, it in self._entries.items() if key.startswith(f"{name}/"))
+        return [from_json(shape, it) for it in stored]
+
+    def append(self, name: str, shape: Any, value: object) -> None:
+        self._write(f"{name}/{uuid.uuid4().hex}", shape, value)
 
     def discard(self) -> None:
-        if self._path:
-            self._path.unlink(missing_ok=True)
-
-
-def claim_unfinished(folder: Path, resume: bool, force: bool) -> None:
-    if resume and force:
-        raise InputError("--resume goes on and --force starts over. Choose one.")
-    if (folder / JOURNAL).exists() and not (resume or force):
-        raise InputError(
-            f"{folder} holds an unfinished run. Go on with --resume, or start over with --force."
-        )
+        if self.path:
+            self.path.unlink(missing_ok=True)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from textward.api.remote import FORMAT, ORDER, RESULTS
 from textward.base.environment import home_folder
-from textward.base.files import read_versioned
+from textward.base.files import read_versioned, write_lines
 from textward.base.journal import JOURNAL
+from textward.base.manifests import stored_results
 from textward.cli.main import main, reporting_errors
 from textward.cli.terminal import TerminalProgress
 from textward.cluster.session import join_cluster
@@ -25,22 +26,30 @@ def run_job() -> None:
     )
     reach_run(order["run"])
     out = home_folder() / "jobs" / order["folder"]
-    if not order["resume"]:
+    subject = out.with_suffix(".subject")  # what the folder's result answers
+
+    def has_result() -> bool:
+        return bool(stored_results(out)) and not (out / JOURNAL).exists()
+
+    same_work = subject.exists() and subject.read_text().strip() == order["subject"]
+    if not order["resume"] or (has_result() and not same_work):
         shutil.rmtree(out, ignore_errors=True)
-    finished = out.exists() and not (out / JOURNAL).exists()  # only the upload was left
+    write_lines(subject, [order["subject"]])
+    finished = has_result()  # only the upload was left
     join_cluster()
     try:
         if not finished:
             sys.argv = ["textward", *order["arguments"], "--out", str(out)]
             main()
     finally:
-        if out.exists() and not (out / JOURNAL).exists():
+        if has_result():
             run = Run(tracking_uri(), id=order["run"])
-            run.log_files(out.iterdir(), RESULTS)
+            run.log_files(out.glob("[!.]*"), RESULTS)
             if finished:
                 run.end()
             run.catch_up(TerminalProgress())
             shutil.rmtree(out)
+            subject.unlink()
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ from textward.cli.options import (
     reading_flags,
 )
 
+_CONSTANT = "The model predicts one class for every text. Train it longer."
+
 
 def _program() -> str:
     """How to call textward again from this shell."""
@@ -117,7 +119,7 @@ def train(
         f"Kept step {result.step:,}. On validation: {percent(scores.clean)}% clean, "
         f"{percent(scores.lower)}% proven, {percent(scores.upper)}% attacked."
     )
-    warn(["The model predicts one class for every text. Train it longer."] * result.constant)
+    warn([_CONSTANT] * result.constant)
     say(f"Model: {out / 'model'}")
 
 
@@ -170,5 +172,6 @@ def patch(
         **dict(reading_flags(context)),
     )
     say(f"On validation the patched model is {percent(result.validation.clean)}% clean.")
+    warn([_CONSTANT] * result.constant)
     warn([UNFAITHFUL] * (not result.faithful))
     say(f"Model: {out / 'model'}. It is random: audit it, and go by the adaptive figure.")

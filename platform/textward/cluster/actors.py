@@ -14,7 +14,7 @@ from textward.cluster.outcomes import fetch
 from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
 from textward.models.devices import best_device
 from textward.spec.schema import Resources
-from textward.verifiers.executor import Executor, Job
+from textward.verifiers.executor import Done, Executor, Job, work
 from textward.verifiers.method import Setting
 
 _JOBS_IN_FLIGHT = 2  # for each actor, so that none waits for the driver
@@ -33,8 +33,8 @@ class Worker:
         node = ray.get_runtime_context().get_node_id()
         return {"node": node, "gpus": list(map(str, ray.get_gpu_ids()))}
 
-    def call(self, function: Callable[[Setting, Job], object], job: Job) -> object:
-        return function(self._setting, job)
+    def call(self, function: Callable[[Setting, Job], object], job: Job) -> Done:
+        return work(self._setting, function, job)
 
 
 @dataclass
@@ -105,7 +105,7 @@ class RayExecutor(Executor):
         self._backlog.append(_Task(function, job, tag))
         self._dispatch()
 
-    def collect(self) -> tuple[Any, Any]:
+    def wait(self) -> tuple[Any, Done]:
         while True:
             (done,), _ = ray.wait([*self._starting, *self._running])
             task, started = self._running.pop(done, None), self._starting.pop(done, None)

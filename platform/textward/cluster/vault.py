@@ -9,14 +9,21 @@ import numpy as np
 import ray
 from pyarrow import fs
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from textward.base.errors import InputError
-from textward.base.files import Files
+from textward.base.files import Files, fingerprint
 from textward.cluster.outcomes import fetch
 from textward.tracking.letters import Letter
 from textward.tracking.outbox import Outbox
 from textward.tracking.store import without_secrets
+
+_CHECKSUM = "checksum"
+
+
+def _checksum(files: Files) -> bytes:
+    return fingerprint(*(part for file in sorted(files.items()) for part in file)).encode()
 
 
 class Shelf:
@@ -38,16 +45,25 @@ class Shelf:
             f"{path}.draft" if self._system.type_name == "local" else path
         )  # an upload is atomic
         with self._system.open_output_stream(draft, compression=None) as file:
-            file.write(save({key: np.frombuffer(raw, np.uint8) for key, raw in files.items()}))
+            whole = files | {_CHECKSUM: _checksum(files)}
+            file.write(save({key: np.frombuffer(raw, np.uint8) for key, raw in whole.items()}))
         if draft != path:
             self._system.move(draft, path)
 
-    def get(self, name: str) -> Files:
+    def get(self, name: str, required: bool = False) -> Files:
+        path = f"{self._root}/{name}"
         try:
-            with self._system.open_input_stream(f"{self._root}/{name}", compression=None) as file:
-                return {key: values.tobytes() for key, values in load(file.read()).items()}
+            with self._system.open_input_stream(path, compression=None) as file:
+                files = {key: values.tobytes() for key, values in load(file.read()).items()}
+            stored = files.pop(_CHECKSUM, None)  # release 0.1 wrote none
+            if stored is None or stored == _checksum(files):
+                return files
         except FileNotFoundError:
-            return {}
+            if not required:
+                return {}
+        except (SafetensorError, KeyError):
+            pass
+        raise InputError(f"The checkpoint {path} is damaged or missing. Start over with --force.")
 
     def clear(self) -> None:
         with suppress(FileNotFoundError):
@@ -61,8 +77,8 @@ class _Keeper:
     def put(self, name: str, files: Files) -> None:
         self._shelf.put(name, files)
 
-    def get(self, name: str) -> Files:
-        return self._shelf.get(name)
+    def get(self, name: str, required: bool) -> Files:
+        return self._shelf.get(name, required)
 
     def keep(self, letter: Letter, files: Files) -> None:
         self._outbox.keep(letter, files)
@@ -77,8 +93,8 @@ class Vault:
     def put(self, name: str, files: Files) -> None:
         fetch(self._keeper.put.remote(name, files))
 
-    def get(self, name: str) -> Files:
-        return dict(fetch(self._keeper.get.remote(name)))
+    def get(self, name: str, required: bool = False) -> Files:
+        return dict(fetch(self._keeper.get.remote(name, required)))
 
     def keep(self, letter: Letter, files: Files) -> None:
         fetch(self._keeper.keep.remote(letter, files))

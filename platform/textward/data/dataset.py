@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ class Dataset:
     label_names: tuple[str, ...]
     indices: Sequence[int]  # each row's position in its file
     reading: dict[str, Any] = field(default_factory=dict, compare=False)  # how the file was read
+    sources: tuple[Path, ...] = field(default=(), compare=False)  # the files that it came from
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from textward.base.errors import InputError, suggest
@@ -65,7 +66,7 @@ class DataSource:
             path = find_resource(relative) if builtin else self._files[split]
             sheet, origin = read_sheet(path, self._reading), str(path)
             names = BUILTIN_LABELS[self.name] if builtin else _names_beside(path)
-        return to_dataset(
+        data = to_dataset(
             sheet,
             self.name,
             split,
@@ -74,6 +75,7 @@ class DataSource:
             label_names=names,
             labelled=labelled,
         )
+        return replace(data, sources=() if self._hub else (path.absolute(),))
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:

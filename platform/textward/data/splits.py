@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from textward.base.errors import InputError
+from textward.base.noise import Keys
 from textward.data.dataset import Dataset
+from textward.data.duplicates import is_among, text_keys
 from textward.data.loading import DataSource
 from textward.spec.schema import DataSpec
 
 HELD_OUT_SHARE = 0.1
+
+_NO_KEYS: Keys = np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,21 @@ class Splits:
     def label_names(self) -> tuple[str, ...]:
         return self.train.label_names
 
+    @cached_property
+    def train_keys(self) -> Keys:
+        return np.unique(text_keys(self.train.texts))
 
-def hold_out(data: Dataset, names: list[str], seed: int) -> list[Dataset]:
-    """The rest of `data`, then a stratified split for each name. Equal texts stay together."""
-    labels = data.required_labels()
-    rows_of: dict[str, list[int]] = defaultdict(list)
-    for row, text in enumerate(data.texts):
-        rows_of[text].append(row)
+
+def hold_out(data: Dataset, names: list[str], seed: int, seen: Keys) -> list[Dataset]:
+    """The rest of `data`, then a stratified split for each name. Near-duplicates stay together.
+
+    Texts whose keys are `seen` are held out only where a class has too few others.
+    """
+    labels, keys = data.required_labels(), text_keys(data.texts)
+    is_seen = is_among(keys, seen)
+    rows_of: dict[int, list[int]] = defaultdict(list)
+    for row, key in enumerate(keys.tolist()):
+        rows_of[key].append(row)
     groups = list(rows_of.values())
     parts: list[list[int]] = [[] for _ in range(len(names) + 1)]
     order = np.random.default_rng(seed).permutation(len(groups)).tolist()
@@ -45,15 +58,20 @@ def hold_out(data: Dataset, names: list[str], seed: int) -> list[Dataset]:
                 f"{data.name} has {len(mine)} distinct texts labelled {label!r}: too few to "
                 f"share with {' and '.join(names)}. Add rows, or supply the splits in a folder."
             )
-        for place, part in enumerate(parts[1:]):
-            goal = len(part) + max(1, round(HELD_OUT_SHARE * count))
-            while len(part) < goal and len(mine) > len(names) - place:
-                part += mine.pop()
-        parts[0] += [row for group in mine for row in group]
+        size, pool = max(1, round(HELD_OUT_SHARE * count)), mine[1:]
+        unseen = [group for group in mine if not is_seen[group[0]]]
+        if len(names) <= len(unseen) < len(mine):
+            size, pool = min(size, sum(map(len, unseen)) // len(names)), unseen
+        for place, part in enumerate(parts[1:], 1):
+            goal = len(part) + size
+            while len(part) < goal and len(pool) > len(names) - place:
+                part += pool.pop()
+    parts[0] = list(set(range(len(data))).difference(*parts))
     return [data.take(sorted(p), name) for p, name in zip(parts, ["train", *names], strict=True)]
 
 
-def load_splits(spec: DataSpec, seed: int) -> Splits:
+def load_splits(spec: DataSpec, seed: int, seen: Keys = _NO_KEYS) -> Splits:
+    """`seen` are the `text_keys` of the rows that a starting model was trained on."""
     source = DataSource(spec.source, spec)
     lone = not source.splits and spec.train_split == "train"
     train = source.read(None if lone else spec.train_split).in_memory().renamed(spec.label_map)
@@ -73,7 +91,7 @@ def load_splits(spec: DataSpec, seed: int) -> Splits:
         if role not in missing
     }
     if missing:
-        train, *made = hold_out(train, missing, seed)
+        train, *made = hold_out(train, missing, seed, seen)
         held |= zip(missing, made, strict=True)
     train = train.sample(spec.train_limit, seed)
     for part in held.values():

@@ -10,12 +10,15 @@ import numpy as np
 import torch
 
 from textward.attacks.replay import Replay
+from textward.base.files import fingerprint
 from textward.base.progress import SILENT, Progress
 from textward.base.spool import Spool
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
+from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.evaluation.cascade import Cascade
 from textward.evaluation.census import Census
+from textward.evaluation.fingerprints import LabelMap, suite_fingerprints
 from textward.evaluation.methods import CASCADE, fitting_methods, named_methods
 from textward.evaluation.metrics import macro_f1, wilson_interval
 from textward.evaluation.random_rounds import RandomRounds
@@ -28,12 +31,12 @@ from textward.verifiers.method import Setting
 _PART = 8192  # texts; only one part's evidence is in memory
 
 
-def _fingerprints(setting: Setting, data: Dataset) -> dict[str, object]:
+def _fingerprints(setting: Setting, data: Dataset, label_map: LabelMap) -> dict[str, object]:
     libraries = {library.__name__: str(library.__version__) for library in (torch, np, numba)}
     return {
         "model": setting.model.fingerprint(),
-        "data": data.fingerprint(),
-        "threat": setting.threat.fingerprint(),
+        "configuration": fingerprint(setting.model.configuration()),
+        **suite_fingerprints(setting, data, label_map),
         "versions": {"textward": __version__, "python": platform.python_version(), **libraries},
     }
 
@@ -46,6 +49,7 @@ class _Audit:
         self._rows, self._census = Spool[Example](), Census()
         self._parts: list[Part] = []
         self._warnings: list[str] = []
+        self._seen = 0  # texts that the model was trained on
         self.warmed: dict[str, float] = {}
 
     def add(self, rounds: Rounds, names: Mapping[int, str]) -> None:
@@ -54,8 +58,10 @@ class _Audit:
         self._census.add(rows)
         self._parts.append(rounds.part())
         self._warnings += rounds.warnings()
+        if len(known := self._setting.model.trained_on):
+            self._seen += int(is_among(text_keys(rounds.data.texts), known).sum())
 
-    def result(self) -> AuditResult:
+    def result(self, label_map: LabelMap) -> AuditResult:
         setting, data, census, rows = self._setting, self._data, self._census, self._rows
         totals = Totals(self._parts)
         by_delta = totals.by_delta()
@@ -63,7 +69,18 @@ class _Audit:
         named = setting.limits.methods or setting.model.random
         methods = {name: it for name, it in totals.methods().items() if it.examples or named}
         skipped = [
-            f"{name} did not run: {it.skipped}." for name, it in methods.items() if it.skipped
+            f"{name} {'gave no figure' if it.examples else 'did not run'}: {it.skipped}."
+            for name, it in methods.items()
+            if it.skipped and (setting.limits.methods or census.untried)
+        ]
+        warnings = [
+            *data.warnings(),
+            *setting.model.warnings(),
+            *overlap_warning(self._seen, len(rows)),
+            *skipped,
+            *census.warnings(),
+            *self._warnings,
+            *self._executor.journal.notes,
         ]
         return AuditResult(
             delta=setting.threat.delta,
@@ -83,14 +100,15 @@ class _Audit:
             truncated=census.truncated,
             space_size=census.space_size,
             constant=census.constant,
-            warnings=[*data.warnings(), *skipped, *census.warnings(), *self._warnings],
+            warnings=warnings,
             methods=methods,
             setup_seconds=sum(self.warmed.values()),
             workers=self._executor.describe(),
             data=data.describe(),
             threat=setting.threat.describe(),
             limits=setting.limits.model_dump() | {"seed": setting.seed},
-            fingerprints=_fingerprints(setting, data),
+            fingerprints=_fingerprints(setting, data, label_map),
+            untried=census.untried,
             rows=rows.settled(),
         )
 
@@ -99,7 +117,7 @@ def run_audit(
     setting: Setting,
     data: Dataset,
     *,
-    label_map: Mapping[str, str] | None = None,
+    label_map: LabelMap = None,
     among: Sequence[str] = CASCADE,
     adaptive: bool = True,
     executor: Executor | None = None,
@@ -132,4 +150,4 @@ def run_audit(
             rounds.run_cascade(cascade)
             audit.add(rounds, names)
             advance(len(part))
-    return audit.result()
+    return audit.result(label_map)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textward.evaluation.evidence import Evidence, admit
+from textward.evaluation.evidence import Evidence, admit, idle_cause
 from textward.evaluation.results import Accuracy, MethodResult
 from textward.evaluation.rounds import Rounds
 from textward.models.base import predictions
@@ -95,6 +95,7 @@ class Cascade(Rounds):
             broken=sum(found.witness is not None for found in findings),
             seconds=seconds,
             queries=sum(found.queries for found in findings),
+            skipped=idle_cause(method, findings),
         )
         if method.proves:
             self.results[method.name] = result

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from textward.base.errors import SoundnessError
+from textward.base.errors import InputError, SoundnessError
 from textward.models.base import NO_PREDICTION, predictions
 from textward.threats.space import Edits, apply_edits
-from textward.verifiers.method import Finding, Method
+from textward.verifiers.method import OUT_OF_QUERIES, STATE_LIMIT, ZERO_GRADIENTS, Finding, Method
 
 OUTSIDE = "its fooling text lies outside the threat"
 
@@ -34,6 +34,7 @@ class Evidence:
     finder: str | None = None
     successes: dict[str, Success] = field(default_factory=dict)  # by attack
     queries: int = 0
+    attacked: bool = False  # some method has really looked for a witness
     reason: str = "no method fits"
 
     def undecided(self, delta: int) -> bool:
@@ -43,6 +44,23 @@ class Evidence:
     def radius_open(self) -> bool:
         """Broken, but perhaps by fewer edits than the witness has."""
         return self.witness is not None and self.safe_up_to < len(self.witness) - 1
+
+
+def searched(method: Method, found: Finding) -> bool:
+    """Whether a finding without a witness says anything about how hard one is to find."""
+    if not method.searches or found.reason in (ZERO_GRADIENTS, STATE_LIMIT):
+        return False
+    return found.queries > 0 if method.spends_queries else not method.proves
+
+
+def idle_cause(method: Method, findings: Sequence[Finding]) -> str | None:
+    """Why the findings give no figure, if so."""
+    if any(it.witness is not None or searched(method, it) for it in findings):
+        return None
+    if any(it.reason == ZERO_GRADIENTS for it in findings):
+        return ZERO_GRADIENTS
+    starved = any(it.reason == OUT_OF_QUERIES for it in findings)
+    return "it had no queries (--max-queries)" if starved and method.searches else None
 
 
 def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
@@ -73,6 +91,12 @@ def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Findi
         model.scores([apply_edits(known.text, edits) for known, edits in claims])
     )
     for (known, claimed), winner in zip(claims, replayed.tolist(), strict=True):
+        if winner in (known.label, NO_PREDICTION) and model.opaque:
+            raise InputError(
+                f"The function gave two different answers for "
+                f"{apply_edits(known.text, claimed)!r:.80}. Make it repeat its scores; if it has "
+                "changed since an interruption, start over with --force."
+            )
         if winner in (known.label, NO_PREDICTION):
             raise SoundnessError(
                 f"{method.name} claimed a witness for {known.text!r:.80} that does not fool the "
@@ -85,6 +109,7 @@ def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Findi
             known.witness, known.witness_class, known.finder = edits, winner, method.name
     for known, found in pairs:
         known.queries += found.queries
+        known.attacked |= found.witness is not None or searched(method, found)
         known.reason = f"{method.name}: {found.reason if found.witness is None else OUTSIDE}"
         if method.proves and found.safe_up_to > known.safe_up_to:
             known.safe_up_to, known.prover = found.safe_up_to, method.name

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
@@ -58,6 +59,9 @@ class Fit:
         )
         with seeded(seed):
             self.model = kind.wrap(recipe.options, inner, corpus)
+        self.model.trained_on = np.union1d(inner.trained_on, study.splits.train_keys)
+        if base is None:  # an ensemble trains its base too
+            inner.trained_on = self.model.trained_on
         # The conv model's training kernels run on the CPU alone.
         self.model.place(best_device(plan.spec.resources.gpus > 0 and type(inner) is not ConvModel))
         defense = kind(recipe.options, self.model, plan.threat)
@@ -89,13 +93,14 @@ class Fit:
             result = run_audit(plan.validation(self.model, PUBLISHED_ATTACKS), data, adaptive=False)
             budget = str(plan.threat.delta)
             published = statistics.fmean(
-                it.accuracy.get(budget, result.accuracy.clean) for it in result.methods.values()
+                0.0 if it.skipped else it.accuracy.get(budget, result.accuracy.clean)
+                for it in result.methods.values()
             )
         if cascade:
             result = run_audit(plan.validation(self.model), data, among=plan.methods)
         faithful = defense.is_faithful(self._corpus(whole, self.model))
-        step = self.trainer.step
-        return Score(step, result.accuracy, result.constant, published, faithful, variant)
+        score = Score(self.trainer.step, result.accuracy, result.constant, published, faithful)
+        return replace(score, variant=variant, untried=result.untried / result.examples)
 
     def _counts(self) -> bool:
         """Whether a validation at this step may be kept."""
@@ -112,7 +117,7 @@ class Fit:
         if not each:
             data = self.study.splits.validation.sample(self.recipe.training.validation_limit, 0)
             result = run_audit(self.plan.validation(self.model), data, among=self.plan.methods)
-            best = replace(best, accuracy=result.accuracy)
+            best = replace(best, accuracy=result.accuracy, untried=result.untried / result.examples)
         tried = [
             it.variant
             | {name: it.figure(name) for name in ("clean", *figures)}

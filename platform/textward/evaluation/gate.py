@@ -1,5 +1,7 @@
 """Comparing an audit with a baseline, example by example."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from textward.base.arrays import Floats
 from textward.base.errors import InputError
 from textward.evaluation.results import AuditResult, Example
-from textward.spec.suite import Thresholds
+from textward.spec.suite import Threshold, Thresholds
 
 FORMAT = 1
 
@@ -19,7 +21,16 @@ _STANDING = {
     "lower": ("certified",),
     "upper": ("unknown", "certified"),
 }
-# Those that name files are left out: a path differs from one machine to the next.
+_WIPED_OUT = 3  # a class that loses all of so many texts fails, though no test can show it
+_MODEL_HASHES = ("model", "configuration")
+_PINNED_HASHES = {
+    "data": "data",
+    "threat": "threat",
+    "label_map": "data.label_map",
+    "surrogate": "audit.surrogate",
+    "resources": "synonym list or sentence encoder",
+}
+# Files are pinned by their hashes: a path differs from one machine to the next.
 PINNED_LIMITS = (
     *("methods", "max_queries", "max_states", "max_candidates"),
     *("beam_width", "draws", "transfer_with"),
@@ -46,10 +57,16 @@ class CheckResult:
     newly_broken: list[Example]  # right under attack in the baseline, and no longer
     same_model: bool
     audit: AuditResult
+    by_class: dict[str, dict[str, Comparison]]  # for each label, as `figures`
+
+    def failures(self) -> Iterator[tuple[str | None, str, str]]:
+        """(label, figure, cause) for each figure that fails. The whole has the label None."""
+        for label, figures in [(None, self.figures), *self.by_class.items()]:
+            yield from ((label, name, it.failure) for name, it in figures.items() if it.failure)
 
     @property
     def passed(self) -> bool:
-        return not self.flaws and not any(it.failure for it in self.figures.values())
+        return not self.flaws and not any(self.failures())
 
     def __repr__(self) -> str:
         return f"CheckResult({self.suite}, passed={self.passed})"
@@ -62,22 +79,44 @@ class CheckResult:
             "passed": self.passed,
             "same_model": self.same_model,
             "figures": {name: asdict(it) for name, it in self.figures.items()},
+            "by_class": {
+                label: {name: asdict(it) for name, it in figures.items()}
+                for label, figures in self.by_class.items()
+            },
             "flaws": self.flaws,
             "newly_broken": [vars(row) for row in self.newly_broken],
         }
 
 
 def require_same_suite(
-    baseline: AuditResult, data: str, threat: str, limits: dict[str, Any]
-) -> None:
-    """`data` and `threat` are fingerprints. A weaker audit would hide a weaker model."""
-    now = {"data": data, "threat": threat} | {f"audit.{key}": limits[key] for key in PINNED_LIMITS}
-    then = baseline.fingerprints | {f"audit.{key}": it for key, it in baseline.limits.items()}
-    if changed := [key for key, value in now.items() if then.get(key) != value]:
+    baseline: AuditResult, hashes: dict[str, str], limits: dict[str, Any]
+) -> list[str]:
+    """Refuse another suite than the baseline's, as a weaker audit would hide a weaker model.
+
+    Returns a warning if the baseline is too old to show all that it was made with.
+    """
+    then = baseline.fingerprints
+    changed = [
+        it for key, it in _PINNED_HASHES.items() if then.get(key, hashes[key]) != hashes[key]
+    ]
+    changed += [f"audit.{key}" for key in PINNED_LIMITS if baseline.limits.get(key) != limits[key]]
+    changed += ["audit.surrogate"] * (
+        bool(baseline.limits.get("surrogate")) != bool(limits["surrogate"])
+    )
+    if changed:
         raise InputError(
             f"The baseline was made with another {changed[0]}, so its figures do not compare. "
             "Restore the suite, or make a new baseline with --update-baseline."
         )
+    return [
+        "The baseline is from an earlier release, which did not record the label map, the "
+        "surrogate or the attacks' synonyms. To pin those too, renew it with --update-baseline."
+    ] * (not _PINNED_HASHES.keys() <= then.keys())
+
+
+def _stands(row: Example, figure: str) -> bool:
+    lost_to_attack = figure == "upper" and (row.untried or bool(row.attacks))
+    return row.verdict in _STANDING[figure] and not lost_to_attack
 
 
 def _outcomes(result: AuditResult, figure: str) -> Floats:
@@ -87,9 +126,13 @@ def _outcomes(result: AuditResult, figure: str) -> Floats:
     searches, and an unchanged model would always look weaker.
     """
     if not result.random or figure == "lower":
-        return np.array([row.verdict in _STANDING[figure] for row in result.rows], float)
-    key = "clean" if figure == "clean" else "searched"
-    return np.array([(row.shares or {})[key] for row in result.rows])
+        return np.array([_stands(row, figure) for row in result.rows], float)
+    shares = ((row, row.shares or {}) for row in result.rows)
+    if figure == "clean":
+        return np.array([it["clean"] for _, it in shares])
+    return np.array(
+        [it.get("any_attack", it["searched"]) * (not row.untried) for row, it in shares]
+    )
 
 
 def paired_p_value(drops: Floats) -> float:
@@ -103,28 +146,60 @@ def paired_p_value(drops: Floats) -> float:
 
 def _flaws(result: AuditResult) -> list[str]:
     flaws = ["The model predicts one class for every text."] * result.constant
-    untouched = result.delta > 0 and result.space_size["largest"] == 1
-    return flaws + ["The threat allows no edit in any text."] * untouched
+    own_edits = any(it.own_candidates and it.queries for it in result.methods.values())
+    untouched = result.delta > 0 and result.space_size["largest"] == 1 and not own_edits
+    flaws += ["The threat allows no edit in any text."] * untouched
+    idle = [f"{name}: {it.skipped}" for name, it in result.methods.items() if it.skipped]
+    if result.untried and (idle or not result.methods):
+        cause = idle[0] if idle else "no method fits"
+        flaws.append(f"No attack searched {result.untried} undecided texts ({cause}).")
+    return flaws
+
+
+def _drop(then: float, now: float, limits: Threshold) -> str | None:
+    if then - now > limits.max_drop + _ROUNDING:
+        return f"it fell from {then:.1%} to {now:.1%}, past max_drop ({limits.max_drop:g})"
+    return None
+
+
+def _figure(result: AuditResult, figure: str) -> float:
+    return result.survived if figure == "upper" else float(getattr(result.accuracy, figure))
+
+
+def _class_comparison(before: Floats, after: Floats, limits: Threshold, level: float) -> Comparison:
+    then, now = float(before.mean()), float(after.mean())
+    p_value = paired_p_value(before - after)
+    real = p_value <= level or (before.sum() >= _WIPED_OUT and not after.any())
+    failure = _drop(then, now, limits) if real else None
+    return Comparison(then, now, 0.0, limits.max_drop, p_value, failure)
 
 
 def compare(
     suite: str, result: AuditResult, baseline: AuditResult, thresholds: Thresholds
 ) -> CheckResult:
     figures, noisy = {}, result.random or baseline.random
+    members = defaultdict(list)
+    for at, row in enumerate(result.rows):
+        members[row.label].append(at)
+    by_class: dict[str, dict[str, Comparison]] = {label: {} for label in members}
+    # Noise gives each class its own chance of a false alarm, so they share the significance.
+    level = thresholds.significance / len(members) if noisy else thresholds.class_significance
     for figure, limits in thresholds.by_figure().items():
-        then, now = getattr(baseline.accuracy, figure), getattr(result.accuracy, figure)
-        p_value = paired_p_value(_outcomes(baseline, figure) - _outcomes(result, figure))
+        then, now = _figure(baseline, figure), _figure(result, figure)
+        before, after = _outcomes(baseline, figure), _outcomes(result, figure)
+        p_value = paired_p_value(before - after)
         by_chance = noisy and figure != "lower" and p_value > thresholds.significance
-        failure = None
+        failure = None if by_chance else _drop(then, now, limits)
         if now < limits.floor - _ROUNDING:
             failure = f"{now:.1%} is below the floor of {limits.floor:.1%}"
-        elif then - now > limits.max_drop + _ROUNDING and not by_chance:
-            failure = f"it fell from {then:.1%} to {now:.1%}, past max_drop ({limits.max_drop:g})"
         figures[figure] = Comparison(then, now, limits.floor, limits.max_drop, p_value, failure)
+        for label, rows in members.items():
+            by_class[label][figure] = _class_comparison(before[rows], after[rows], limits, level)
     lost = [
         row
-        for row, before in zip(result.rows, baseline.rows, strict=True)
-        if before.verdict in _STANDING["upper"] and row.verdict not in _STANDING["upper"]
+        for row, earlier in zip(result.rows, baseline.rows, strict=True)
+        if _stands(earlier, "upper") and not _stands(row, "upper") and not row.untried
     ]
-    same = result.fingerprints["model"] == baseline.fingerprints["model"]
-    return CheckResult(suite, figures, _flaws(result), lost, same, result)
+    hashes = result.fingerprints
+    same = all(baseline.fingerprints.get(it, hashes[it]) == hashes[it] for it in _MODEL_HASHES)
+    return CheckResult(suite, figures, _flaws(result), lost, same, result, by_class)

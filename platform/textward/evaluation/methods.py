@@ -51,10 +51,20 @@ def named_methods(setting: Setting, names: Sequence[str]) -> list[Method]:
     return methods
 
 
+def _readers(names: Sequence[str], limits: AuditSpec) -> list[type[Method]]:
+    return [_method_named(name) for name in [*names, *[Transfer.name] * bool(limits.surrogate)]]
+
+
+def resource_hashes(names: Sequence[str], limits: AuditSpec) -> dict[str, object]:
+    """By method, for those that read synonyms, a sentence encoder or the like."""
+    hashes = {it.name: it.resources(limits) for it in _readers(names, limits)}
+    return {name: it for name, it in hashes.items() if it is not None}
+
+
 def require_resources(names: Sequence[str], limits: AuditSpec) -> None:
     """Load what the methods read, so that anything missing is named before the run starts."""
-    for name in [*names, *[Transfer.name] * bool(limits.surrogate)]:
-        _method_named(name).require(limits)
+    for method in _readers(names, limits):
+        method.require(limits)
 
 
 def has_verifier(setting: Setting) -> bool:

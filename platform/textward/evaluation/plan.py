@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import regex
+
 from textward.base.names import distinct
+from textward.base.noise import Keys
 from textward.base.progress import Progress
+from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
 from textward.data.vectors import load_vectors
@@ -26,11 +32,11 @@ from textward.models.base import Classifier
 from textward.models.building import vectors_for
 from textward.models.network import Network
 from textward.models.pretrained import model_folder, require_safetensors
-from textward.models.storage import read_model
+from textward.models.storage import read_model, read_trained_on
 from textward.models.symbolic import SymbolicSettings
 from textward.models.transformer import TransformerSettings
 from textward.spec.ranges import Range
-from textward.spec.schema import DataSpec, Spec
+from textward.spec.schema import DataSpec, ModelSettings, Spec
 from textward.threats.threat import Threat
 from textward.verifiers.method import Setting
 
@@ -83,6 +89,32 @@ class Plan:
         parts += [study.architecture] if len(self.spec.model) > 1 else []
         return "-".join([*parts, study.template.name])
 
+    @property
+    def folders(self) -> list[str]:
+        """For each study, the folder of its winner."""
+        names: list[str] = []
+        for index, study in enumerate(self.studies):
+            name = regex.sub(r"[^\w-]+", "_", self.title(study))[:60]
+            taken = not name or name.casefold() in map(str.casefold, names)
+            names.append(f"{name}-{index}" if taken else name)
+        return names
+
+    @property
+    def architectures(self) -> list[ModelSettings | Start]:
+        """Every model that a trial can start from, at the ends of all ranges."""
+        recipes = (it for study in self.studies for it in study.template.extremes())
+        return list({recipe.model: None for recipe in recipes})
+
+    def inputs(self) -> list[object]:
+        """The files and folders that it reads."""
+        splits = (it.splits for it in self.studies)
+        data = [
+            path
+            for it in splits
+            for path in (*it.train.sources, *it.test.sources, *it.validation.sources)
+        ]
+        return [*data, *map(_origin, self.architectures), self.spec.audit.surrogate]
+
     def validation(self, model: Classifier, methods: Sequence[str] = ()) -> Setting:
         own = {"methods": list(methods), "max_queries": self.validation_queries, "surrogate": None}
         return Setting(model, self.threat, self.spec.audit.model_copy(update=own))
@@ -93,17 +125,39 @@ class Plan:
         return Setting(model, self.threat, limits, self.spec.seed, surrogate)
 
 
-def _load(data: DataSpec, folder: Path, seed: int, notes: list[str]) -> tuple[DataSpec, Splits]:
+def _origin(model: ModelSettings | Start) -> str | None:
+    """The trained or pretrained model that training starts from, if any."""
+    if isinstance(model, Start):
+        return model.source
+    return model.pretrained if isinstance(model, TransformerSettings) else None
+
+
+def _leaks(splits: Splits, seen: Keys, unrecorded: list[str]) -> list[str]:
+    """Warnings of held-out rows that a model has met, or may have met, in training."""
+    trained_on, notes = np.union1d(seen, splits.train_keys), []
+    for what, part in {"validation texts": splits.validation, "texts": splits.test}.items():
+        overlap = int(is_among(text_keys(part.texts), trained_on).sum())
+        notes += overlap_warning(overlap, len(part), what)
+    return notes + [
+        f"{name} has no record of its training rows. If it was trained on {splits.name}, the rows "
+        "held out here may be among them: supply its own validation and test splits in a folder."
+        for name in (unrecorded if splits.made else [])
+    ]
+
+
+def _load(
+    data: DataSpec, folder: Path, seed: int, seen: Keys, notes: list[str]
+) -> tuple[DataSpec, Splits]:
     source = located_source(data, folder)
     seed = seed if data.split_seed is None else data.split_seed
     found = data.model_copy(update={"source": source, "fallback": None, "split_seed": seed})
     try:
-        return found, load_splits(found, seed)
+        return found, load_splits(found, seed, seen)
     except UnavailableError as error:
         if data.fallback is None:
             raise
         notes.append(f"{error} Running on '{data.fallback}' instead of '{data.source}'.")
-        return _load(DataSpec(source=data.fallback), folder, seed, notes)
+        return _load(DataSpec(source=data.fallback), folder, seed, seen, notes)
 
 
 def _architecture(model: Mapping[str, Any]) -> str:
@@ -148,13 +202,17 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
         for model, architecture in zip(spec.model, architectures, strict=True)
         for template in _templates(spec, model, folder, default_space)
     ]
-    for template, _ in templates:  # the cheap checks come before any file is read
-        list(template.extremes())
+    # The cheap checks come before any file is read.
+    models = {it.model: None for template, _ in templates for it in template.extremes()}
+    records = {model: read_trained_on(origin) for model in models if (origin := _origin(model))}
+    seen = reduce(np.union1d, records.values(), Classifier.trained_on)
+    unrecorded = [it.source for it in records if isinstance(it, Start) and not len(records[it])]
     spec = located(spec, folder)
     threat = Threat(**spec.threat.model_dump())
     notes: list[str] = []
-    loaded = [_load(data, folder, spec.seed, notes) for data in spec.data]
+    loaded = [_load(data, folder, spec.seed, seen, notes) for data in spec.data]
     notes += [note for _, splits in loaded for note in splits.train.warnings()]
+    notes += [note for _, splits in loaded for note in _leaks(splits, seen, unrecorded)]
     for note in notes:
         progress.note(note)
     datasets = zip(loaded, distinct([splits.name for _, splits in loaded]), strict=True)
@@ -187,7 +245,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
 
 def fetch_resources(plan: Plan, progress: Progress) -> None:
     """Get all that trials will read, so that what is missing is named before any starts."""
-    for model in {it.model: None for study in plan.studies for it in study.template.extremes()}:
+    for model in plan.architectures:
         if isinstance(model, SymbolicSettings) and isinstance(model.embedding, str):
             load_vectors(vectors_for(model, progress))
         if isinstance(model, TransformerSettings):

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from textward.attacks.replay import Replay
 from textward.attacks.search import View
 from textward.attacks.views import run_views
 from textward.evaluation.draws import Jury
-from textward.evaluation.evidence import Success, within_space
+from textward.evaluation.evidence import Success, idle_cause, searched, within_space
 from textward.evaluation.results import Accuracy, MethodResult
 from textward.evaluation.rounds import Rounds
 from textward.models.network import Wrapper
@@ -82,6 +83,7 @@ class RandomRounds(Rounds):
                 spent += found.queries
                 if known := self.evidence.get(row):
                     known.queries += found.queries
+                    known.attacked |= searched(method, found)
                     known.reason = "the model is random, so it has no certificate"
                 if found.last_try:
                     member = within_space(method, texts[row], found.last_try)
@@ -90,6 +92,8 @@ class RandomRounds(Rounds):
                     settled.add((row, name))
         self._jury.hear((row, it.edits) for row in self._open for it in self._tries[row])
         self._record(method, time.perf_counter() - ready, spent, alone=settled is None)
+        idle = idle_cause(method, [it for found in findings.values() for it in found if it])
+        self.results[method.name] = replace(self.results[method.name], skipped=idle)
 
     def run_named(self, methods: Sequence[Method]) -> None:
         for method in methods:
@@ -185,6 +189,7 @@ class RandomRounds(Rounds):
             "clean": self._jury[row, ()].share,
             "attacked": self._share(row, _in_space),
             "searched": self._share(row, lambda it: _in_space(it) and it.attack != Replay.name),
+            "any_attack": self._share(row, lambda it: it.attack != Replay.name),
         }
 
     def warnings(self) -> list[str]:

@@ -1,18 +1,28 @@
 """What an audit found, and its stored form."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from textward.base.errors import InputError
-from textward.base.files import read_versioned, write_json, write_json_lines
+from textward.base.files import naming_damage, read_versioned, write_json, write_json_lines
+from textward.base.journal import from_json
 from textward.base.spool import Spool
 
 FORMAT = 1
 
 Verdict = Literal["misclassified", "broken", "certified", "unknown"]
+
+# Of the open-ended fields, what reports and the gate rely on.
+_NEEDED = {
+    "data": ("name", "split"),
+    "threat": ("name",),
+    "fingerprints": ("model", "data", "threat"),
+    "intervals": ("clean", "lower", "upper", "any_attack"),
+    "verdicts": get_args(Verdict),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Example:
     truncated: bool
     attacks: dict[str, dict[str, Any]] = field(default_factory=dict)  # each one's fooling text
     shares: dict[str, float] | None = None  # of a random model's draws that are right
+    untried: bool = False  # it is unknown, and no attack really searched it
 
 
 @dataclass(frozen=True)
@@ -95,11 +106,22 @@ class AuditResult:
     threat: dict[str, Any]
     limits: dict[str, Any]
     fingerprints: dict[str, Any]
+    untried: int  # unknown texts that no attack really searched
     rows: Sequence[Example]  # of a large audit, they wait in a temporary file
 
     @property
     def examples(self) -> int:
         return len(self.rows)
+
+    @property
+    def survived(self) -> float:
+        """The accuracy under all attacks, with untried texts as lost. Rankings and gates use it."""
+        return max(self.any_attack - self.untried / self.examples, 0.0)
+
+    @property
+    def never_attacked(self) -> bool:
+        """Whether `upper` only repeats the clean accuracy, as no attack searched an open text."""
+        return 0 < self.untried == self.verdicts["unknown"] and not self.verdicts["broken"]
 
     def __repr__(self) -> str:
         return f"AuditResult({self.examples} examples, delta={self.delta}, {self.accuracy})"
@@ -118,23 +140,33 @@ class AuditResult:
 
 
 def write_result(result: AuditResult, folder: Path) -> None:
-    """result.json comes last: where it stands, the examples beside it are its own."""
-    (folder / "result.json").unlink(missing_ok=True)
     write_json_lines(folder / "examples.jsonl", map(vars, result.rows))
     write_json(folder / "result.json", result.summary())
 
 
+def _read_rows(path: Path, methods: dict[str, MethodResult]) -> Iterator[Example]:
+    with path.open("rb") as lines:
+        for row in map(json.loads, lines):
+            if "untried" not in row:  # release 0.1; `linearize` attacks without queries
+                idle = not row["queries"] and "linearize" not in methods
+                row["untried"] = idle and row["verdict"] == "unknown" and row["space_size"] > 1
+            yield from_json(Example, row)
+
+
 def read_result(folder: Path) -> AuditResult:
+    """Fields that this release does not know are passed over."""
     stored = read_versioned(folder / "result.json", FORMAT)
-    try:
-        with (folder / "examples.jsonl").open(encoding="utf-8") as lines:
-            rows = Spool(Example(**json.loads(line)) for line in lines)
-        if len(rows) != stored["examples"]:
-            raise ValueError(f"{len(rows)} of {stored['examples']} examples are there")
-        values = {it.name: stored[it.name] for it in fields(AuditResult) if it.name != "rows"}
-        values["accuracy"] = Accuracy(**stored["accuracy"])
-        values["by_delta"] = {at: Accuracy(**it) for at, it in stored["by_delta"].items()}
-        values["methods"] = {name: MethodResult(**it) for name, it in stored["methods"].items()}
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"The audit in {folder} is damaged ({error}). Restore it.") from None
-    return AuditResult(**values, rows=rows.settled())
+    with naming_damage(folder / "result.json"):
+        result: AuditResult = from_json(AuditResult, stored | {"untried": 0, "rows": []})
+        for name, keys in _NEEDED.items():
+            if lacking := set(keys) - stored[name].keys():
+                raise KeyError(f"{name}.{min(lacking)}")
+        total = stored["examples"]
+    with naming_damage(folder / "examples.jsonl"):
+        rows = Spool(_read_rows(folder / "examples.jsonl", result.methods))
+        if len(rows) != total:
+            raise ValueError(f"{len(rows)} of {total} examples in result.json are there")
+        counts = Counter[tuple[str, bool]]((row.verdict, row.untried) for row in rows)
+        if any(counts[it, True] + counts[it, False] != n for it, n in result.verdicts.items()):
+            raise ValueError("its verdicts are not those that result.json counts")
+    return replace(result, rows=rows.settled(), untried=counts["unknown", True])

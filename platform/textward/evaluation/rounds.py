@@ -144,7 +144,8 @@ class Rounds(ABC):
         for row, (text, label) in enumerate(zip(data.texts, data.required_labels(), strict=True)):
             known = self.evidence.get(row)
             verdict, method = _verdict(known, setting)
-            edits = known.witness if known else None
+            edits, space_size = known.witness if known else None, setting.threat.count(text)
+            unattacked = known is not None and not known.attacked and space_size > 1
             attacks = {
                 attack: {
                     "text": apply_edits(text, it.edits),
@@ -169,11 +170,12 @@ class Rounds(ABC):
                     changes=list(edits) if edits else None,
                     safe_up_to=known.safe_up_to if known and not setting.model.random else None,
                     reason=known.reason if known and verdict == "unknown" else None,
-                    space_size=setting.threat.count(text),
+                    space_size=space_size,
                     queries=known.queries if known else 0,
                     truncated=setting.model.truncates(text),
                     attacks=attacks,
                     shares=self.shares(row),
+                    untried=unattacked and verdict == "unknown",
                 )
             )
         return examples

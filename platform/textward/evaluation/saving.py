@@ -5,12 +5,19 @@ from pathlib import Path
 
 from textward.base.files import write_json, write_json_lines
 from textward.evaluation.fitting import FORMAT, Fit
+from textward.evaluation.plan import Study
 from textward.evaluation.scores import Score
 from textward.models.network import Network
 from textward.models.storage import save_model
 from textward.spec.loading import write_spec
 
 REPRODUCING_SPEC = "reproduce.yaml"  # not spec.yaml, which may be the user's own
+
+
+def training_files(study: Study) -> list[str]:
+    """What `save_fit` writes."""
+    held_out = ["held_out/validation.jsonl", "held_out/test.jsonl"] * study.splits.made
+    return ["training.json", REPRODUCING_SPEC, "model", *held_out]
 
 
 def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:
@@ -22,12 +29,10 @@ def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:
         folder / "training.json", {"format": FORMAT, **validation, "variants": best.variants}
     )
     splits = fit.study.splits
-    for role, part in {"validation": splits.validation, "test": splits.test}.items():
-        path = folder / "held_out" / f"{role}.jsonl"
-        if splits.made:  # an audit of the user's whole file would include the training rows
+    if splits.made:  # an audit of the user's whole file would include the training rows
+        for role, part in {"validation": splits.validation, "test": splits.test}.items():
             rows = zip(part.texts, part.required_labels(), strict=True)
-            write_json_lines(path, ({"text": text, "label": label} for text, label in rows))
-        else:
-            path.unlink(missing_ok=True)  # that of a model which this one replaces
+            lines = ({"text": text, "label": label} for text, label in rows)
+            write_json_lines(folder / "held_out" / f"{role}.jsonl", lines)
     save_model(model, folder / "model")
     return model, best

@@ -17,6 +17,7 @@ class Score:
     faithful: bool = True  # a patch keeps its base's clean accuracy
     variant: dict[str, Any] = field(default_factory=dict)  # the best of the defense's variants
     variants: list[dict[str, Any]] = field(default_factory=list)  # each one's values and figures
+    untried: float = 0.0  # the share of the texts that are open, but that no attack searched
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
@@ -30,6 +31,15 @@ class Score:
     def figure(self, name: str) -> float:
         return self.figures()[name]
 
-    def rank(self, figure: str) -> tuple[bool, bool, float, float]:
-        """Larger is better. A constant model ranks below any other, however robust it is."""
-        return not self.constant, self.faithful, self.figure(figure), self.accuracy.clean
+    def merit(self, name: str) -> float:
+        """The figure as a search should see it: what is untried is lost, and a constant model,
+        however robust, is worth nothing."""
+        return 0.0 if self.constant else self._earned(name)
+
+    def _earned(self, name: str) -> float:
+        return max(self.figure(name) - self.untried * (name == "upper"), 0.0)
+
+    def rank(self, figure: str) -> tuple[bool, bool, float, float, float]:
+        """Larger is better. A constant model ranks last, and attacks settle a tie in proofs."""
+        attacked = self._earned("upper") if figure == "lower" else 0.0
+        return not self.constant, self.faithful, self._earned(figure), attacked, self.accuracy.clean

@@ -66,7 +66,10 @@ class Totals:
             at: self._pooled([it.accuracy[at] for it in pieces]) for at in pieces[0].accuracy
         }
         counts: dict[str, Any] = {key: sum(getattr(it, key) for it in pieces) for key in _COUNTS}
-        whole = replace(pieces[0], accuracy=accuracy, **counts)
+        causes = [it.skipped for it in pieces if it.examples or it.skipped]
+        if causes and all(causes):
+            return replace(pieces[0], accuracy={}, evaluations={}, skipped=causes[0], **counts)
+        whole = replace(pieces[0], accuracy=accuracy, skipped=None, **counts)
         if name not in self._parts[0].tolls:
             return whole
         tolls, shares = [part.tolls[name] for part in self._parts], list(accuracy.values())

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textward.base.arrays import Floats, Ints
+from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.spec.schema import DEFAULT_MAX_QUERIES
 from textward.threats.tables import TableSource
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 NO_PREDICTION = -1
 
 States = NDArray[Any]
+Answered = tuple[str, list[float]]  # a text and its scores
 
 
 class Classifier(ABC):
@@ -28,6 +30,8 @@ class Classifier(ABC):
     kind: str
     random = False  # whether the same text can get other scores
     costly = False  # whether a forward pass takes milliseconds, so that jobs should be small
+    opaque = False  # whether it is known only by its answers, so that no hash can stand for it
+    trained_on: Keys = np.empty(0, np.uint64)  # the sorted `text_keys` of its training rows
 
     @abstractmethod
     def scores(self, texts: Sequence[str]) -> Floats:
@@ -35,7 +39,23 @@ class Classifier(ABC):
 
     @abstractmethod
     def fingerprint(self) -> str:
-        """A hash of everything that decides the scores."""
+        """The hash by which results name the model: of its weights, labels and vocabulary."""
+
+    def configuration(self) -> object:
+        """What else decides the scores, as JSON values."""
+        return None
+
+    def identity(self) -> str:
+        """A hash of everything that is known to decide the scores. It keys reusable work."""
+        return fingerprint(self.fingerprint(), self.configuration())
+
+    def sampled_answers(self) -> list[list[Answered]]:
+        """If it is opaque: a random sample, by class, of what it has scored since the last call."""
+        return []
+
+    def warnings(self) -> list[str]:
+        """Signs that its scores do not mean what an audit takes them for."""
+        return []
 
     def states(self, texts: Sequence[str], rough: bool = False) -> States:
         """For each text, the part of the forward pass that never varies, and so may be cached.

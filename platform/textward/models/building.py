@@ -16,6 +16,7 @@ from textward.models.conv_kernels import as_array
 from textward.models.devices import seeded
 from textward.models.kinds import SYMBOLIC, symbolic_named
 from textward.models.network import Network
+from textward.models.storage import read_trained_on
 from textward.models.symbolic import SymbolicModel, SymbolicSettings
 from textward.models.transformer import TransformerSettings
 from textward.models.transformer_files import read_transformer
@@ -73,7 +74,9 @@ def build_model(
 ) -> Network:
     with seeded(seed):
         if isinstance(settings, TransformerSettings):
-            return read_transformer(settings, labels=labels)
+            transformer = read_transformer(settings, labels=labels)
+            transformer.trained_on = read_trained_on(settings.pretrained)
+            return transformer
         assert isinstance(settings, SymbolicSettings)
         seen = count_symbols(texts, threat, settings.level, settings.lowercase)
         if isinstance(settings.embedding, str):

@@ -78,7 +78,7 @@ class Siena(Patch, Committee):
         depths = [[depth] for depth in self.heads.chosen()]
         with torch.random.fork_rng(devices=[]):
             model = Siena(self.settings.model_copy(update={"depths": depths}), self.base)
-        weights = self.state_dict()
+        weights, model.trained_on = self.state_dict(), self.trained_on
         model.to(self.device).load_state_dict({name: weights[name] for name in model.state_dict()})
         return model
 

@@ -1,7 +1,8 @@
 """A model on disk. Nothing is pickled.
 
 Every model has config.json and model.safetensors. Beside them lies a vocabulary, a tokenizer, or
-for a wrapper the folder `base`, which is a saved model too.
+for a wrapper the folder `base`, which is a saved model too. checksums.json guards all of these but
+the config, and trained_on.safetensors holds a hash of each training text.
 """
 
 import json
@@ -11,11 +12,13 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
+from safetensors import numpy as arrays
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from textward.base.errors import InputError
-from textward.base.files import read_versioned, staged, write_json
+from textward.base.files import checksum, naming_damage, read_versioned, staged, write_json
+from textward.base.noise import Keys
 from textward.base.plugins import is_import_path
 from textward.base.version import __version__
 from textward.models.kinds import WRAPPERS, parse_settings, symbolic_named
@@ -29,6 +32,9 @@ from textward.spec.schema import validate
 
 FORMAT = 1
 BASE_FOLDER = "base"
+
+_CHECKSUMS = "checksums.json"
+_TRAINED_ON = "trained_on.safetensors"  # its owner may delete it
 
 
 def _own_weights(model: Network) -> dict[str, Tensor]:
@@ -48,6 +54,11 @@ def _write(model: Network, folder: Path) -> None:
         save_file(_own_weights(model), folder / "model.safetensors")
     if isinstance(model, SymbolicModel):
         write_json(folder / "vocabulary.json", model.vocabulary.symbols)
+    if len(model.trained_on):
+        arrays.save_file({"keys": model.trained_on}, folder / _TRAINED_ON)
+    files = {it.name: checksum(it) for it in sorted(folder.iterdir()) if it.is_file()}
+    files.pop("config.json", None)
+    write_json(folder / _CHECKSUMS, {"format": FORMAT, "files": files})
     if isinstance(model, Wrapper):
         _write(model.base, folder / BASE_FOLDER)
     # Whether to trust code is for whoever loads the model to say.
@@ -95,12 +106,35 @@ def read_kind(source: str, trust_remote_code: bool) -> str:
     return kind
 
 
+def _verify(folder: Path) -> None:
+    """Check the files against their checksums. Release 0.1 wrote none."""
+    if not (listing := folder / _CHECKSUMS).exists():
+        return
+    with naming_damage(listing):
+        for name, expected in read_versioned(listing, FORMAT)["files"].items():
+            path = folder / Path(name).name
+            if checksum(path) != expected if path.is_file() else name != _TRAINED_ON:
+                raise InputError(
+                    f"{path} is damaged: it is missing, or does not match {listing.name}. "
+                    f"Restore it. If you changed it on purpose, delete {listing}."
+                )
+
+
+def read_trained_on(folder: str | Path) -> Keys:
+    """The `text_keys` of a saved model's training rows. Empty where it has no record of them."""
+    if not (path := Path(folder, _TRAINED_ON)).exists():
+        return Network.trained_on
+    with naming_damage(path, SafetensorError):
+        return arrays.load_file(path)["keys"]
+
+
 def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> Network:
     where, described = f"{folder / 'config.json'}: model", config["model"]
     if described["kind"] == "transformer":
         trusted = described | {"trust_remote_code": trust_remote_code}
         return read_transformer(validate(TransformerSettings, trusted, where), folder)
-    weights = load_file(folder / "model.safetensors")
+    with naming_damage(folder / "model.safetensors", SafetensorError):
+        weights = load_file(folder / "model.safetensors")
     model: Network
     if wrapper := WRAPPERS.get(described["kind"]):
         base = read_model(folder / BASE_FOLDER, trust_remote_code)
@@ -108,7 +142,8 @@ def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> 
     else:
         _allow_import(described["kind"], folder, trust_remote_code)
         settings = parse_settings(described, where)
-        symbols = json.loads((folder / "vocabulary.json").read_text(encoding="utf-8"))
+        with naming_damage(folder / "vocabulary.json"):
+            symbols = json.loads((folder / "vocabulary.json").read_bytes())
         size = weights["embedding"].shape[1]
         model = symbolic_named(settings.kind)(settings, config["labels"], symbols, size)
     if odd := weights.keys() ^ _own_weights(model).keys():
@@ -124,11 +159,10 @@ def read_model(source: str | Path, trust_remote_code: bool = False) -> Network:
         settings = TransformerSettings(pretrained=str(source), trust_remote_code=trust_remote_code)
         return read_transformer(settings, folder)
     config = read_versioned(folder / "config.json", FORMAT)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            return _assemble(folder, config, trust_remote_code)
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(f"The model in {folder} is damaged ({cause}). Restore it.") from None
+    _verify(folder)
+    # Where each file reads but they do not fit together, any of them may be at fault.
+    either = f"{folder / 'config.json'}, or model.safetensors or vocabulary.json beside it,"
+    with naming_damage(either, RuntimeError), torch.random.fork_rng(devices=[]):
+        model = _assemble(folder, config, trust_remote_code)
+    model.trained_on = read_trained_on(folder)
+    return model

@@ -3,38 +3,47 @@
 from collections.abc import Sequence
 
 from textward.evaluation.results import AuditResult
-from textward.reports.comparison import Entry, Group
+from textward.reports.comparison import Entry, Group, marked
 from textward.reports.exports import Cell, Table
 from textward.reports.summary import SweepResult, Winner
-from textward.reports.tables import BOUNDS, FIGURE_NAMES, UNFAITHFUL, attacks_of, estimates
+from textward.reports.tables import (
+    BOUNDS,
+    FIGURE_NAMES,
+    UNFAITHFUL,
+    attacks_of,
+    estimate,
+    estimates,
+)
 from textward.reports.text import percent, settings
 
 
 def _standing(result: AuditResult, bound: str) -> str:
-    shares = result.accuracy
-    return f"{percent(shares.clean)}% clean and {percent(getattr(shares, bound))}% {BOUNDS[bound]}"
+    share = estimate(result, bound).share
+    robust = "was not attacked" if share is None else f"{percent(share)}% {BOUNDS[bound]}"
+    return f"{percent(result.accuracy.clean)}% clean and {robust}"
 
 
 def group_sentence(group: Group) -> str:
     (best, *others), bound = group.entries, group.ranked_by
+    if not others:
+        return f"On {group.subject}, {best.label} is {_standing(best.result, bound or 'upper')}."
     if bound is None:
         return (
-            f"On {group.subject}, these models are not ranked: not all have proofs, and they met "
-            "different attacks. Audit them with the same methods and limits."
+            f"On {group.subject}, these models are not ranked: proofs do not settle it, and they "
+            "met different attacks, or none. Audit them with the same attacks and limits."
         )
-    standing = _standing(best.result, bound)
-    if not others:
-        return f"On {group.subject}, {best.title} is {standing}."
     sentence = (
-        f"On {group.subject}, {best.title} has the best {BOUNDS[bound]} accuracy: {standing}."
+        f"On {group.subject}, {best.label} has the best {BOUNDS[bound]} accuracy: "
+        f"{_standing(best.result, bound)}."
     )
-    if others[0].result.intervals[bound][1] >= best.result.intervals[bound][0]:
-        sentence += f" Its interval overlaps that of {others[0].title}."
+    first, second = (estimate(it.result, bound) for it in (best, others[0]))
+    if second.share is not None and second.interval[1] >= first.interval[0]:
+        sentence += f" Its interval overlaps that of {others[0].label}."
     return sentence
 
 
 def group_board(group: Group) -> Table:
-    rows: list[list[Cell]] = [[entry.title, *estimates(entry.result)] for entry in group.entries]
+    rows: list[list[Cell]] = [[entry.label, *estimates(entry.result)] for entry in group.entries]
     return Table(["model", *(f"{name} %" for name in BOUNDS.values())], rows)
 
 
@@ -49,7 +58,12 @@ def entry_warnings(entries: Sequence[Entry]) -> list[str]:
 
 def curve_table(entries: Sequence[Entry]) -> Table:
     rows = [
-        [entry.title, delta, percent(point.lower), percent(point.upper)]
+        [
+            entry.label,
+            delta,
+            percent(point.lower),
+            "" if entry.result.never_attacked else percent(point.upper),
+        ]
         for entry in entries
         for delta, point in entry.result.by_delta.items()
     ]
@@ -72,16 +86,18 @@ def attack_board(entries: Sequence[Entry]) -> Table:
         result, delta = entry.result, str(entry.result.delta)
         cells = {name: both(it.evaluations, it.accuracy[delta]) for name, it in attacks.items()}
         overall = [both(result.evaluations, result.accuracy.upper), percent(result.any_attack)]
-        rows.append([entry.title, *(cells.get(name, "") for name in names), *overall])
+        rows.append([entry.label, *(cells.get(name, "") for name in names), *overall])
     first = "accuracy % (as published / adaptive)" if random else "accuracy %"
     return Table([first, *names, "all within the threat", "all"], rows)
 
 
 def sweep_sentence(sweep: SweepResult, winners: list[Winner]) -> str:
-    best = winners[0]
+    best, *others = winners
+    tied = sweep.ranked_by == "lower" and others and others[0].objective == best.objective
+    settled = " (a tie, settled under attack and then by clean accuracy)" if tied else ""
     return (
-        f"On {best.dataset}, {sweep.title(best)} has the best {FIGURE_NAMES[sweep.ranked_by]} "
-        f"accuracy on validation. On {best.result.examples:,} test texts it is "
+        f"On {best.dataset}, {sweep.label(best)} has the best {FIGURE_NAMES[sweep.ranked_by]} "
+        f"accuracy on validation{settled}. On {best.result.examples:,} test texts it is "
         f"{_standing(best.result, sweep.bound)} under {sweep.threat} at δ={sweep.delta}."
     )
 
@@ -90,7 +106,7 @@ def leaderboard(sweep: SweepResult, winners: list[Winner]) -> Table:
     header = ["defense", "trials", f"validation {FIGURE_NAMES[sweep.ranked_by]} %"]
     rows: list[list[Cell]] = [
         [
-            sweep.title(it) + (" ★" if it.best else ""),
+            sweep.label(it) + (" ★" if it.best else ""),
             str(it.trials),
             percent(it.objective),
             *estimates(it.result),
@@ -103,8 +119,8 @@ def leaderboard(sweep: SweepResult, winners: list[Winner]) -> Table:
 def seed_table(sweep: SweepResult, winners: list[Winner]) -> Table:
     rows = [
         [
-            sweep.title(it),
-            ", ".join(str(repeat.seed) for repeat in it.seeds),
+            sweep.label(it),
+            ", ".join(marked(str(repeat.seed), repeat.constant) for repeat in it.seeds),
             *(f"{percent(fig['mean'])} ± {percent(fig['std'])}" for fig in it.spread().values()),
         ]
         for it in winners
@@ -115,7 +131,7 @@ def seed_table(sweep: SweepResult, winners: list[Winner]) -> Table:
 
 def choice_table(sweep: SweepResult, winners: list[Winner]) -> Table:
     rows = [
-        [sweep.title(it), settings({key: it.params[key] for key in it.searched})]
+        [sweep.label(it), settings({key: it.params[key] for key in it.searched})]
         for it in winners
         if it.searched
     ]
@@ -126,7 +142,7 @@ def cost_table(sweep: SweepResult, winners: list[Winner]) -> Table:
     header = ["defense", "parameters", "trained", "seconds an epoch", "seconds for 32 texts"]
     rows = [
         [
-            sweep.title(it),
+            sweep.label(it),
             *(f"{n:,}" if isinstance(n, int) else f"{n:.3g}" for n in it.costs.values()),
         ]
         for it in winners

@@ -1,6 +1,6 @@
 """Which audits may be ranked together, and by which figure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,8 +14,12 @@ FORMAT = 1
 class Search:
     """What a study tried, on validation data."""
 
-    trials: list[dict[str, Any]]  # each one's `params` and `validation`
+    trials: list[dict[str, Any]]  # each one's `params`, `validation` and `constant`
     importance: dict[str, float]  # of the searched keys; empty where the trials cannot tell
+
+
+def marked(title: str, constant: bool) -> str:
+    return f"{title} (constant: one class)" if constant else title
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,16 @@ class Entry:
     title: str
     result: AuditResult
     search: Search | None = None
+    collapsed: bool = False  # it predicted one class on validation
+
+    @property
+    def constant(self) -> bool:
+        return self.collapsed or self.result.constant
+
+    @property
+    def label(self) -> str:
+        """The title as tables and plots show it."""
+        return marked(self.title, self.constant)
 
 
 @dataclass(frozen=True)
@@ -47,8 +61,15 @@ class Group:
             "fingerprints": {key: hashes[key] for key in ("data", "threat")},
             "ranked_by": self.ranked_by,
             "entries": [
-                {"title": title, "accuracy": asdict(it.accuracy), "intervals": it.intervals}
-                for title, it in ((entry.title, entry.result) for entry in self.entries)
+                {
+                    "title": entry.title,
+                    "accuracy": asdict(entry.result.accuracy),
+                    "any_attack": entry.result.any_attack,
+                    "intervals": entry.result.intervals,
+                    "constant": entry.constant,
+                    "untried": entry.result.untried,
+                }
+                for entry in self.entries
             ],
         }
 
@@ -60,25 +81,34 @@ def _has_proofs(result: AuditResult) -> bool:
     return not result.random and bool(verifiers - {"enumerate"} or not result.verdicts["unknown"])
 
 
-def _effort(result: AuditResult) -> object:
-    return [result.limits[key] for key in PINNED_LIMITS], bool(result.limits["surrogate"])
+def _same_attacks(first: AuditResult, second: AuditResult) -> bool:
+    def effort(result: AuditResult) -> object:
+        limits = result.limits
+        return [limits.get(key) for key in PINNED_LIMITS], bool(limits.get("surrogate"))
 
-
-def _fair_figure(results: Sequence[AuditResult]) -> str | None:
-    """A model that met weaker attacks would look the more robust for it."""
-    if all(map(_has_proofs, results)):
-        return "lower"
-    return "upper" if all(_effort(it) == _effort(results[0]) for it in results) else None
+    recorded = first.fingerprints.keys() & second.fingerprints.keys() & {"resources", "surrogate"}
+    return effort(first) == effort(second) and all(
+        first.fingerprints[key] == second.fingerprints[key] for key in recorded
+    )
 
 
 def _ranked(entries: list[Entry]) -> Group:
-    figure = _fair_figure([entry.result for entry in entries])
+    """A model that met weaker attacks, or none, would look the more robust for it."""
+    results = [entry.result for entry in entries]
+    alike = all(_same_attacks(it, results[0]) for it in results)
+    useful = [entry.result for entry in entries if not entry.constant] or results
+    figure = None
+    if all(map(_has_proofs, results)) and any(it.accuracy.lower for it in useful):
+        figure = "lower"
+    elif alike and not all(it.never_attacked for it in results):
+        figure = "upper"
 
-    def merit(entry: Entry) -> tuple[bool, float, float]:
-        accuracy = entry.result.accuracy
-        return not entry.result.constant, getattr(accuracy, str(figure)), accuracy.clean
+    def merit(entry: Entry) -> tuple[float, ...]:
+        accuracy, attacked = entry.result.accuracy, entry.result.survived * alike
+        figures = (accuracy.lower * (figure == "lower"), attacked, accuracy.clean)
+        return not entry.constant, *(figures if figure else ())
 
-    return Group(sorted(entries, key=merit, reverse=True) if figure else entries, figure)
+    return Group(sorted(entries, key=merit, reverse=True), figure)
 
 
 def grouped(entries: Iterable[Entry]) -> list[Group]:

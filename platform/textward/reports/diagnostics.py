@@ -58,7 +58,7 @@ def _heat_map(axes: Axes, points: Sequence[Point], figure: str) -> None:
     grid = np.full((len(tests), len(trains)), np.nan)
     for it in points:
         at = (tests.index(it["tau_test"]), trains.index(it["tau_train"]))
-        grid[at] = np.fmax(grid[at], 100 * it[figure])
+        grid[at] = np.fmax(grid[at], np.nan if it["constant"] else 100 * it[figure])
     axes.imshow(grid, origin="lower", cmap="Blues", aspect="auto", alpha=0.6)
     for row, column in np.argwhere(np.isfinite(grid)):
         axes.text(column, row, f"{grid[row, column]:.0f}", ha="center", va="center")
@@ -88,10 +88,11 @@ def _regression(
 def write_study(points: Sequence[Point], figure: str, name: str, folder: Path) -> None:
     """`figure` is the key of the accuracy that the search raised, and `name` its label."""
     label = f"validation {name} accuracy (%)"
+    useful = [it for it in points if not it["constant"]]  # study.json has the others, marked
     with _picture(folder / "tau_heat_map.png") as (axes,):
         _heat_map(axes, points, figure)
         axes.set_title(label)
-    chosen = [it for it in points if it["chosen"]]  # a trial counts once
+    chosen = [it for it in useful if it["chosen"]]  # a trial counts once
     with _picture(folder / "accuracy_by_heads.png") as (axes,):
         for key, text, colour in (("clean", "clean", 0), (figure, name, 3)):
             shares = [100 * it[key] for it in chosen]

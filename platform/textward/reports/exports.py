@@ -33,13 +33,16 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Estimate:
-    """A share and its 95% interval."""
+    """A share and its 95% interval. None stands for a figure that nothing measured."""
 
-    share: float
-    interval: Sequence[float]
+    share: float | None
+    interval: Sequence[float] = ()
+
+    def numbers(self) -> list[str]:
+        return [""] * 3 if self.share is None else [*map(percent, (self.share, *self.interval))]
 
     def __str__(self) -> str:
-        return f"{percent(self.share)} ({'–'.join(map(percent, self.interval))})"
+        return "not tried" if self.share is None else "{} ({}–{})".format(*self.numbers())
 
 
 Cell = str | Estimate
@@ -72,7 +75,7 @@ def as_csv(table: Table) -> str:
     for row in [header, *table.rows]:
         cells: list[str] = []
         for it in row:
-            cells += [_inert(it)] if isinstance(it, str) else map(percent, (it.share, *it.interval))
+            cells += [_inert(it)] if isinstance(it, str) else it.numbers()
         writer.writerow(cells)
     return "\ufeff" + buffer.getvalue().rstrip("\n")  # without the mark, Excel misreads UTF-8
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 from textward.base.files import write_json, write_lines
 from textward.evaluation.gate import CheckResult
+from textward.evaluation.results import Example
 from textward.reports.exports import Table, as_markdown
 from textward.reports.tables import FIGURE_NAMES
 from textward.reports.text import markdown, percent, visible
@@ -14,11 +15,14 @@ CHECK_FILES = ("check.json", "junit.xml", "check.md")
 _LISTED = 50
 
 
+def _of_class(label: str | None) -> str:
+    return "" if label is None else f" of the class {label!r}"
+
+
 def check_sentence(check: CheckResult) -> str:
     failures = [
-        f"{FIGURE_NAMES[name].capitalize()} accuracy: {it.failure}."
-        for name, it in check.figures.items()
-        if it.failure
+        f"{FIGURE_NAMES[name].capitalize()} accuracy{_of_class(label)}: {cause}."
+        for label, name, cause in check.failures()
     ]
     model = "the baseline's" if check.same_model else "not the baseline's"
     return " ".join(
@@ -34,16 +38,27 @@ def check_sentence(check: CheckResult) -> str:
 
 def figure_table(check: CheckResult) -> Table:
     header = ["accuracy", "baseline %", "now %", "floor %", "largest drop", "paired p", "result"]
+    shown = {FIGURE_NAMES[name]: it for name, it in check.figures.items()}
+    shown |= {
+        FIGURE_NAMES[name] + _of_class(label): check.by_class[label][name]
+        for label, name, _ in check.failures()
+        if label is not None
+    }
     rows = [
         [
-            FIGURE_NAMES[name],
+            name,
             *map(percent, (it.baseline, it.now, it.floor, it.max_drop)),
             f"{it.p_value:.4f}",
             "FAILED" if it.failure else "passed",
         ]
-        for name, it in check.figures.items()
+        for name, it in shown.items()
     ]
     return Table(header, rows)
+
+
+def _fooling_text(row: Example) -> str:
+    texts = [row.witness, *(it["text"] for it in row.attacks.values())]
+    return next((it for it in texts if it is not None), "(misclassified as it is)")
 
 
 def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:
@@ -52,7 +67,7 @@ def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:
             str(row.index),
             row.label,
             row.text[:300],
-            (row.witness or "(misclassified as it is)")[:300],
+            _fooling_text(row)[:300],
         ]
         for row in check.newly_broken[:most]
     ]
@@ -61,6 +76,12 @@ def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:
 
 def _junit(check: CheckResult) -> str:
     failures = {f"{FIGURE_NAMES[name]}_accuracy": it.failure for name, it in check.figures.items()}
+    by_class = [
+        f"{FIGURE_NAMES[name]}{_of_class(label)}: {cause}"
+        for label, name, cause in check.failures()
+        if label is not None
+    ]
+    failures["classes"] = visible("; ".join(by_class)) or None
     failures["set_up"] = " ".join(check.flaws) or None
     name, failed = visible(check.suite), sum(map(bool, failures.values()))
     root = ElementTree.Element("testsuites")

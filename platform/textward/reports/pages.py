@@ -9,7 +9,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from textward.base.files import staged, write_json, write_lines
+from textward.base.files import write_json, write_lines
 from textward.evaluation.results import AuditResult, write_result
 from textward.reports import boards, comparison
 from textward.reports.canvas import as_svg, house_style
@@ -78,14 +78,13 @@ def write_sweep(sweep: SweepResult, folder: Path) -> None:
 
 def write_comparison(groups: Sequence[Group], folder: Path) -> None:
     sections = list(map(group_section, groups))
-    with staged(folder / "tables") as draft:
-        for at, section in enumerate(sections, 1):
-            more = {"Curves": boards.curve_table, "Witnesses": witness_table}
-            named = section.tables | {name: make(section.entries) for name, make in more.items()}
-            for name, table in named.items():
-                stem = name.lower() + (f"-{at}" if len(sections) > 1 else "")
-                for export in EXPORTS if table.rows else ():
-                    write_lines(draft / f"{stem}.{export.ending}", [export.render(table)])
+    for at, section in enumerate(sections, 1):
+        more = {"Curves": boards.curve_table, "Witnesses": witness_table}
+        named = section.tables | {name: make(section.entries) for name, make in more.items()}
+        for name, table in named.items():
+            stem = name.lower() + (f"-{at}" if len(sections) > 1 else "")
+            for export in EXPORTS if table.rows else ():
+                write_lines(folder / "tables" / f"{stem}.{export.ending}", [export.render(table)])
     footer = "The ranking goes by the audited texts, so the figure of its first place leans high."
     _render(folder, "Comparison", sections, footer)
     summaries = [group.summary() for group in groups]

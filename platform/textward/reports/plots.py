@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from textward.evaluation.metrics import undominated
 from textward.reports.canvas import COLOURS, INK, blank
-from textward.reports.comparison import Entry
+from textward.reports.comparison import Entry, marked
 from textward.reports.tables import FIGURE_NAMES
 from textward.reports.text import visible
 
@@ -19,6 +19,9 @@ _MARKERS = "osD^v"
 _WIDTH, _HEIGHT, _LINE = 4.8, 3.3, 0.22  # inches; narrow enough to read on a phone
 _LABEL = 44  # characters
 _MOST_ENTRIES = 12
+_FRONT = "Rings mark the Pareto front. A hollow mark is a model that predicts one class."
+
+Point = tuple[dict[str, float], bool]  # accuracies, and whether the model is constant
 
 
 class Plot(NamedTuple):
@@ -38,7 +41,7 @@ def _look(at: int) -> dict[str, Any]:
 
 def _framed(entries: Sequence[Entry]) -> tuple[Figure, Axes]:
     """With a legend of the entries below, where long names have room."""
-    labels = [_label(entry.title) for entry in entries]
+    labels = [marked(_label(entry.title), entry.constant) for entry in entries]
     columns = max(1, min(3, _LABEL // (max(map(len, labels)) + 4)))
     figure = blank(_WIDTH, _HEIGHT + _LINE * -(-len(labels) // columns))
     axes = figure.subplots()
@@ -54,7 +57,8 @@ def _robustness(entries: Sequence[Entry]) -> Plot:
         deltas, every = range(len(points)), max(1, len(points) // 10)
         lower, upper = ([100 * getattr(it, end) for it in points] for end in ("lower", "upper"))
         axes.plot(deltas, lower, markevery=every, clip_on=False, **look)
-        axes.plot(deltas, upper, color=look["color"], linestyle="--", linewidth=1)
+        if not entry.result.never_attacked:
+            axes.plot(deltas, upper, color=look["color"], linestyle="--", linewidth=1)
         axes.fill_between(deltas, lower, upper, color=look["color"], alpha=0.15, linewidth=0)
     axes.set(xlabel="δ (edits allowed)", ylabel="robust accuracy (%)", ylim=(0, 100))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -66,14 +70,19 @@ def _robustness(entries: Sequence[Entry]) -> Plot:
 
 
 def _trade_off(
-    entries: Sequence[Entry], clouds: Sequence[Sequence[dict[str, float]]], bound: str, split: str
+    entries: Sequence[Entry], clouds: Sequence[Sequence[Point]], bound: str, split: str
 ) -> Figure:
-    """`clouds` holds each entry's accuracies."""
+    """`clouds` holds each entry's points. A constant model's is hollow, and never on the front."""
     figure, axes = _framed(entries)
-    places = [[(100 * it["clean"], 100 * it[bound]) for it in cloud] for cloud in clouds]
-    for at, cloud in enumerate(places):
-        axes.plot(*zip(*cloud, strict=True), linestyle="", markersize=7, zorder=3, **_look(at))
-    points = [point for cloud in places for point in cloud]
+    points = []
+    for at, cloud in enumerate(clouds):
+        for shares, constant in cloud:
+            place, fill = (
+                (100 * shares["clean"], 100 * shares[bound]),
+                "none" if constant else "full",
+            )
+            axes.plot(*place, markersize=7, zorder=3, fillstyle=fill, **_look(at))
+            points += [] if constant else [place]
     front = sorted(points[at] for at in undominated(points))
     ring: dict[str, Any] = {"marker": "o", "markersize": 14, "fillstyle": "none", "alpha": 0.6}
     axes.plot(*zip(*front, strict=True), color=INK, linestyle=":", drawstyle="steps-pre", **ring)
@@ -96,15 +105,19 @@ def _importance(shares: dict[str, float]) -> Figure:
 
 def plots(entries: Sequence[Entry], bound: str) -> Iterator[Plot]:
     """`bound` is the figure that stands for robustness. Call it inside `house_style()`."""
-    entries, front = entries[:_MOST_ENTRIES], "Rings mark the Pareto front."
+    entries = entries[:_MOST_ENTRIES]
     yield _robustness(entries)
     if len(entries) > 1:
-        tests = [[asdict(entry.result.accuracy)] for entry in entries]
-        caption = f"Clean against robust accuracy. {front}"
+        tests = [
+            [(asdict(it.result.accuracy) | {"upper": it.result.survived}, it.constant)]
+            for it in entries
+        ]
+        caption = f"Clean against robust accuracy. {_FRONT}"
         yield Plot("trade_off", caption, _trade_off(entries, tests, bound, ""))
-    trials = [[it["validation"] for it in e.search.trials] if e.search else [] for e in entries]
+    searches = (entry.search.trials if entry.search else [] for entry in entries)
+    trials = [[(it["validation"], it.get("constant", False)) for it in own] for own in searches]
     if max(map(len, trials)) > 1:
-        caption = f"Every trial of the search, on validation data. {front}"
+        caption = f"Every trial of the search, on validation data. {_FRONT}"
         yield Plot("trials", caption, _trade_off(entries, trials, bound, "validation "))
     for at, entry in enumerate(entries, 1):
         if entry.search and entry.search.importance:

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from textward.base.errors import InputError
-from textward.base.files import read_versioned
+from textward.base.files import naming_damage, read_versioned
+from textward.base.journal import from_json
 from textward.evaluation.results import Accuracy, AuditResult, read_result
-from textward.reports.comparison import Entry, Search
+from textward.reports.comparison import Entry, Search, marked
 
 FORMAT = 1
 
@@ -22,6 +22,7 @@ class Repeat:
     audit: str
     run_id: str | None
     test: Accuracy
+    constant: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Winner:
     faithful: bool  # a patch keeps its base's clean accuracy on validation
     costs: dict[str, float]
     best: bool  # the best on its data set, by validation
+    place: int  # in that ranking, from 1
+    constant: bool  # it predicts one class for every validation or test text
     pareto: list[dict[str, Any]]  # with several objectives: the trials that none dominates
     seeds: list[Repeat]
     search: Search
@@ -66,6 +69,7 @@ class Winner:
             "validation": asdict(self.validation),
             "search": asdict(self.search),
             "test": asdict(self.result.accuracy),
+            "any_attack": self.result.any_attack,
             "evaluations": self.result.evaluations,
             "seeds": [asdict(repeat) for repeat in self.seeds],
             "spread": self.spread(),
@@ -93,14 +97,17 @@ class SweepResult:
     def by_dataset(self) -> dict[str, list[Winner]]:
         """The best on validation first. Figures on different data are never ranked together."""
         names = dict.fromkeys(winner.dataset for winner in self.defenses)
-        ranked = sorted(self.defenses, key=lambda it: (not it.best, not it.faithful, -it.objective))
+        ranked = sorted(self.defenses, key=lambda it: it.place)
         return {name: [it for it in ranked if it.dataset == name] for name in names}
 
     def title(self, winner: Winner) -> str:
         return _title(vars(winner), [vars(it) for it in self.defenses])
 
+    def label(self, winner: Winner) -> str:
+        return marked(self.title(winner), winner.constant)
+
     def entries(self, winners: list[Winner]) -> list[Entry]:
-        return [Entry(self.title(it), it.result, it.search) for it in winners]
+        return [Entry(self.title(it), it.result, it.search, it.constant) for it in winners]
 
     def summary(self) -> dict[str, Any]:
         return {"format": FORMAT, **vars(self), "defenses": [it.summary() for it in self.defenses]}
@@ -114,14 +121,16 @@ def _title(winner: dict[str, Any], winners: list[dict[str, Any]]) -> str:
 def read_entries(folder: Path) -> list[Entry]:
     """The winners of the sweep in a folder."""
     stored = read_versioned(folder / "summary.json", FORMAT)
-    try:
+    with naming_damage(folder / "summary.json"):
+        winners = stored["defenses"]
+        if lost := [it["audit"] for it in winners if not (folder / it["audit"]).is_dir()]:
+            raise ValueError(f"it names the audit {lost[0]}, which is not there")
         return [
             Entry(
-                _title(it, stored["defenses"]),
+                _title(it, winners),
                 read_result(folder / it["audit"]),
-                Search(**it["search"]) if "search" in it else None,
+                from_json(Search, it["search"]) if "search" in it else None,
+                it.get("constant", False),
             )
-            for it in stored["defenses"]
+            for it in winners
         ]
-    except (KeyError, TypeError) as error:
-        raise InputError(f"The sweep in {folder} is damaged ({error}). Restore it.") from None

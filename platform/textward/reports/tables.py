@@ -14,24 +14,46 @@ UNFAITHFUL = (
 )
 
 
+def estimate(result: AuditResult, figure: str) -> Estimate:
+    """As *attacked*, reports show what all attacks left, those with their own edits included."""
+    if figure != "upper":
+        return Estimate(getattr(result.accuracy, figure), result.intervals[figure])
+    share = None if result.never_attacked else result.any_attack
+    return Estimate(share, result.intervals["any_attack"])
+
+
 def estimates(result: AuditResult) -> list[Estimate]:
-    return [Estimate(it, result.intervals[name]) for name, it in asdict(result.accuracy).items()]
+    return [estimate(result, figure) for figure in BOUNDS]
+
+
+def _within_threat(result: AuditResult) -> str:
+    _, lower, upper = map(percent, asdict(result.accuracy).values())
+    where = f"stay right under {result.threat['name']} at δ={result.delta}"
+    if result.never_attacked:
+        return f"{lower}% are proven to {where}. No attack searched the rest."
+    if result.random:
+        published = percent(result.evaluations["as_published"])
+        return (
+            f"at most {upper}% {where}. It is random: attacks that do not adapt to its noise "
+            f"leave {published}%."
+        )
+    if result.accuracy.lower == result.accuracy.upper:
+        return f"exactly {lower}% {where}."
+    return f"between {lower}% (proven) and {upper}% {where}."
 
 
 def audit_sentence(result: AuditResult) -> str:
-    clean, lower, upper = map(percent, asdict(result.accuracy).values())
-    decided = result.accuracy.lower == result.accuracy.upper and not result.random
-    robust = f"exactly {lower}%" if decided else f"between {lower}% (proven) and {upper}%"
+    opening = f"The model gets {percent(result.accuracy.clean)}% of {result.examples:,} texts right"
+    ran = {name: it.own_candidates for name, it in result.methods.items() if not it.skipped}
+    own = [name for name, brings_edits in ran.items() if brings_edits]
+    if not own or result.never_attacked:
+        return f"{opening}, and {_within_threat(result)}"
     sentence = (
-        f"The model gets {clean}% of {result.examples:,} texts right, and "
-        f"{f'at most {upper}%' if result.random else robust} stay right under "
-        f"{result.threat['name']} at δ={result.delta}."
+        f"{opening}, and {percent(result.any_attack)}% stay right at δ={result.delta} under "
+        f"attacks that bring their own edits ({', '.join(own)})."
     )
-    if result.random:
-        published = percent(result.evaluations["as_published"])
-        sentence += f" It is random: attacks that do not adapt to its noise leave {published}%."
-    if any(it.own_candidates for it in result.methods.values()):
-        sentence += f" With attacks that bring their own edits, {percent(result.any_attack)}% do."
+    if len(own) < len(ran):
+        sentence += f" Without those edits, {_within_threat(result)}"
     return sentence
 
 
@@ -45,7 +67,7 @@ def method_table(result: AuditResult) -> Table:
     for name, it in result.methods.items():
         share = it.accuracy.get(str(result.delta))
         meaning = "proven" if it.role == "verifier" else "unbroken"
-        figure = "did not run" if share is None else f"{percent(share)} {meaning}"
+        figure = "no figure" if share is None else f"{percent(share)} {meaning}"
         counts = (f"{count:,}" for count in (it.examples, it.certified, it.broken, it.queries))
         so_far = " so far" if it.scope == "undecided" else ""
         rows.append([name, figure + so_far, *counts, f"{it.seconds:.2f}"])

@@ -40,12 +40,12 @@ def _of(entry: Entry) -> Iterator[Witness]:
     for row in entry.result.rows:
         if row.changes:
             yield Witness(
-                entry.title, row, row.changes, str(row.witness_prediction), str(row.method)
+                entry.label, row, row.changes, str(row.witness_prediction), str(row.method)
             )
         elif row.attacks:
             name, found = min(row.attacks.items(), key=lambda it: it[1]["edits"])
             finder = name if found["in_space"] else f"{name}, outside the threat"
-            yield Witness(entry.title, row, found["changes"], found["prediction"], finder)
+            yield Witness(entry.label, row, found["changes"], found["prediction"], finder)
 
 
 def witnesses(entries: Sequence[Entry]) -> list[Witness]:

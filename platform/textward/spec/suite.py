@@ -17,6 +17,7 @@ class Thresholds(Settings):
     proven_accuracy: Threshold = Threshold()
     attacked_accuracy: Threshold = Threshold()
     significance: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.01
+    class_significance: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.05
 
     def by_figure(self) -> dict[str, Threshold]:
         return {

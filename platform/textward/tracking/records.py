@@ -51,7 +51,8 @@ def tracked_rounds(fit: Fit, run: Run, advance: Advance = lambda amount: None) -
         step, accuracy = finished.score.step, finished.score.figures()
         curves = [(f"train/{name}", value, step) for name, value in finished.curves.items()]
         best = accuracy_points("best_validation", accuracy, step) if finished.improved else []
-        run.log([*curves, *accuracy_points("validation", accuracy, step), *best])
+        tags = {"constant": finished.score.constant} if finished.improved else {}
+        run.log([*curves, *accuracy_points("validation", accuracy, step), *best], tags=tags)
         if finished.improved and finished.score.variant:
             run.log(tags={f"chosen.{key}": it for key, it in finished.score.variant.items()})
         if finished.improved and run.id:

@@ -62,7 +62,7 @@ def _description(run: Run, sweep: SweepResult, sections: Sequence[Section]) -> s
 
 def log_sweep(run: Run, sweep: SweepResult, folder: Path) -> None:
     if len(leaders := [winner for winner in sweep.defenses if winner.best]) == 1:
-        run.log(_curve_points(leaders[0].result), tags={"best": sweep.title(leaders[0])})
+        run.log(_curve_points(leaders[0].result), tags={"best": sweep.label(leaders[0])})
     run.log_files(folder / name for name in SWEEP_FILES)
     _log_views(run, sections := sweep_sections(sweep))
     run.log(tags={HOLDS: "sweep", "mlflow.note.content": _description(run, sweep, sections)})
@@ -90,7 +90,9 @@ def log_audit(run: Run, entry: Entry, data: Dataset, folder: Path) -> None:
         points += [(f"{name}/accuracy", share, int(at)) for at, share in method.accuracy.items()]
     params = {f"audit.{key}": value for key, value in result.limits.items()}
     hashes = {f"fingerprint.{key}": value for key, value in result.fingerprints.items()}
-    run.log(points, {**params, "audit.rows": result.examples, "delta": result.delta}, hashes)
+    marks = {"untried": result.untried} | ({"constant": True} if entry.constant else {})
+    params |= {"audit.rows": result.examples, "delta": result.delta}
+    run.log(points, params, hashes | marks)
     run.log_files((folder / name for name in AUDIT_FILES), "audit")
     run.log_inputs(testing=data)
     _log_views(run, [audit_section(entry)])

@@ -13,6 +13,7 @@ from pathlib import Path
 from textward.base.environment import home_folder
 from textward.base.files import pack
 from textward.base.journal import Journal
+from textward.base.outputs import Output
 from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
@@ -159,12 +160,17 @@ def open_run(
     tags: Mapping[str, object],
     track: bool,
     progress: Progress = SILENT,
-    journal: Journal | None = None,
+    output: Output | None = None,
 ) -> Iterator[Run]:
-    """A run that ends as the block does. One that the journal knows is reopened."""
-    run, journal = Run(), journal or Journal()
+    """A run that ends as the block does. One that the output's journal knows is reopened.
+
+    The output begins once the store has answered, so a store that is down leaves it untouched.
+    """
+    run = home = experiment_named(experiment) if track else Run()
+    journal = output.journal if output else Journal()
+    if output:
+        output.begin()
     if track:
-        home = experiment_named(experiment)
         if earlier := os.environ.get(GIVEN_RUN) or journal.recall("run", str):
             run = home.reopen(earlier)
             run.log(tags={**tags, "mlflow.runName": name[:250]})

@@ -1,6 +1,5 @@
 """A check's run. Each holds its suite's recent figures, so the newest shows the trend."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from textward.base.files import fingerprint
@@ -46,7 +45,7 @@ def log_check(run: Run, check: CheckResult, folder: Path) -> None:
         earlier, tags = [], {}  # the next check must not take this run for the whole trend
     step = max((step + 1 for *_, step in earlier), default=0)
     points = [point for point in earlier if point[2] > step - _KEPT]
-    points += accuracy_points("trend", asdict(check.audit.accuracy), step)
+    points += accuracy_points("trend", {name: it.now for name, it in check.figures.items()}, step)
     points += [
         (f"check/{FIGURE_NAMES[name]}_drop", it.baseline - it.now, 0)
         for name, it in check.figures.items()

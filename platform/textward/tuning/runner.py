@@ -212,6 +212,9 @@ def run_trials(
 ) -> list[Trial]:
     """The trials' records, those of an earlier attempt included. A failure stops no other trial."""
     trials: list[Trial] = [campaign.journal.recall(it.key, Trial) or it for it in planned]
+    for trial in trials:  # a damaged checkpoint is the user's to know of, not a trial's failure
+        if campaign.journal.resumed and not trial.error:
+            campaign.vault.get(trial.key, required=trial.succeeded)
     if studies:
         studies.catch_up(trials)
     with campaign.progress.bar(f"{len(trials)} {phase}", len(trials)) as advance:

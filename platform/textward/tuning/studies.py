@@ -55,9 +55,8 @@ class Studies:
         if not trial.succeeded:
             study.tell(asked, state=TrialState.FAIL)
             return
-        best = trial.best  # a constant or degraded model must not draw the search towards itself
-        worthy = best.faithful and not best.constant
-        study.tell(asked, [best.figure(name) if worthy else 0 for name in self._plan.figures])
+        best = trial.best  # a degraded model must not draw the search towards itself
+        study.tell(asked, [best.merit(name) if best.faithful else 0 for name in self._plan.figures])
 
     def importance(self, index: int) -> dict[str, float]:
         """Of each searched key, for the first objective. Empty where the trials cannot tell."""

@@ -1,14 +1,13 @@
 """The sweep from end to end: search, retrain the winners, test them, report."""
 
 import os
-import shutil
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from textward.base.errors import RunError
-from textward.base.journal import Journal
+from textward.base.outputs import Output
 from textward.base.progress import Progress
 from textward.cluster.actors import ActorsOnDemand
 from textward.cluster.session import ray_session
@@ -24,7 +23,7 @@ from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial
 from textward.tuning.winners import Contest, Finals, rank_trials
 
-_CHECKPOINTS = ".checkpoints"
+_FIRST_CHECKPOINTS = ".checkpoints"  # where release 0.1 kept them
 
 
 def _repeats(plan: Plan, contests: list[Contest]) -> list[Trial]:
@@ -37,63 +36,80 @@ def _repeats(plan: Plan, contests: list[Contest]) -> list[Trial]:
     ]
 
 
+def _deciding_figure(plan: Plan, contests: list[Contest]) -> tuple[str, list[str]]:
+    """The figure that really ranks the winners, and a note where it is not the objective."""
+    figure, scores = plan.figures[0], [contest.winner.best for contest in contests]
+    scores = [it for it in scores if not it.constant]
+    if figure not in ("lower", "upper") or not scores or any(it.merit(figure) for it in scores):
+        return figure, []
+    if figure == "lower" and any(it.merit("upper") for it in scores):
+        return "upper", ["Nothing is proven on validation, so the ranking is under attack."]
+    cause = "was searched" if any(it.untried for it in scores) else "survived"
+    return "clean", [
+        f"No validation text is proven, and none {cause} under attack, so the ranking is by clean "
+        "accuracy. Check the threat and search.max_queries."
+    ]
+
+
 def _crown_all(finals: Finals, contests: list[Contest], repeats: list[Trial]) -> list[Winner]:
+    """The winners in the spec's order, each with its place among them."""
     plan, figure = finals.campaign.plan, finals.campaign.plan.figures[0]
-    leaders: dict[str, Contest] = {}
-    for contest in sorted(contests, key=lambda it: it.winner.best.rank(figure), reverse=True):
-        leaders.setdefault(plan.studies[contest.winner.study].dataset, contest)
+    ranked = sorted(contests, key=lambda it: it.winner.best.rank(figure), reverse=True)
     winners = []
     with finals.campaign.progress.bar("testing the winners", len(contests)) as advance:
         for contest in contests:
+            dataset = plan.studies[contest.winner.study].dataset
+            rivals = [it for it in ranked if plan.studies[it.winner.study].dataset == dataset]
             own = [it for it in repeats if it.study == contest.winner.study and it.succeeded]
-            winners.append(finals.crown(contest, own, contest in leaders.values()))
+            winners.append(finals.crown(contest, own, rivals.index(contest) + 1))
             advance(1)
     return winners
 
 
-def _storage(out: Path, journal: Journal) -> str:
+def _storage(output: Output) -> str:
     """Where the checkpoints lie until the sweep has finished."""
-    name = journal.recall("storage", str) or uuid.uuid4().hex
-    journal.note("storage", str, name)
+    name = output.journal.recall("storage", str) or uuid.uuid4().hex
+    output.journal.note("storage", str, name)
     if shared := os.environ.get("TEXTWARD_STORAGE"):
         root, mark, options = shared.partition("?")
         root = root if "://" in root else str(Path(root).absolute())
         return f"{root.rstrip('/')}/{name}{mark}{options}"
-    return str(out.absolute() / _CHECKPOINTS / name)
+    earlier = output.folder / _FIRST_CHECKPOINTS / name
+    return str((earlier if earlier.exists() else output.work / name).absolute())
 
 
-def _tidy(out: Path, journal: Journal, shelf: Shelf) -> None:
+def _tidy(output: Output, shelf: Shelf) -> None:
     """Nothing is left to resume."""
-    journal.discard()
+    output.journal.discard()
     shelf.clear()
-    shutil.rmtree(out / _CHECKPOINTS, ignore_errors=True)
+    with suppress(OSError):
+        (output.folder / _FIRST_CHECKPOINTS).rmdir()
 
 
-def run_sweep(
-    plan: Plan, out: Path, parent: Run, journal: Journal, resumes: bool, progress: Progress
-) -> SweepResult:
-    studies, storage = Studies(plan), _storage(out, journal)
+def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> SweepResult:
+    studies, storage, out = Studies(plan), _storage(output), output.folder
     shelf = Shelf(storage)  # a bad location is named here, before any actor starts
     with ray_session(), open_vault(storage, parent.outbox) as vault:
-        campaign = Campaign(plan, parent, vault, journal, progress)
+        campaign = Campaign(plan, parent, vault, output.journal, progress)
         campaign = replace(campaign, bases=make_bases(campaign))
         trials = run_trials(campaign, "trials", studies.trials(), studies)
         contests = rank_trials(plan, trials)
         if not contests:
-            _tidy(out, journal, shelf)
+            _tidy(output, shelf)
             raise RunError(f"Every trial failed. The first: {trials[0].error}")
         if repeats := _repeats(plan, contests):
             repeats = run_trials(campaign, "seeds", repeats)
-        (out / "summary.json").unlink(missing_ok=True)  # the folders it names are about to change
         parent.catch_up()  # so that the summary can name the runs
+        figure, notes = _deciding_figure(plan, contests)
         with closing(ActorsOnDemand(plan.spec.resources)) as actors:
-            winners = _crown_all(Finals(campaign, out, actors, studies, resumes), contests, repeats)
+            finals = Finals(campaign, output, actors, studies, figure)
+            winners = _crown_all(finals, contests, repeats)
     result = SweepResult(
         name=plan.spec.name,
         threat=plan.threat.name,
         delta=plan.threat.delta,
         objectives=list(plan.spec.search.objective),
-        ranked_by=plan.figures[0],
+        ranked_by=figure,
         run_id=parent.stored_id,
         defenses=winners,
         failures=[
@@ -101,11 +117,12 @@ def run_sweep(
             for trial in [*trials, *repeats]
             if trial.error
         ],
-        notes=plan.notes,
+        notes=[*plan.notes, *notes, *output.journal.notes],
     )
-    write_sweep(result, out)
+    write_sweep(result, output.draft)
+    output.commit()
     log_sweep(parent, result, out)
-    _tidy(out, journal, shelf)
+    _tidy(output, shelf)
     if len(contests) < len(plan.studies):
         failed = next(it for it in trials if it.study not in {c.winner.study for c in contests})
         raise RunError(

@@ -52,15 +52,17 @@ def lags_behind(trial: Trial, others: Sequence[Trial], figure: str) -> bool:
     Only validations after a ramp count, on both sides, and a trial gets one of them for free.
     """
     peers = [
-        other.history[trial.progress].figure(figure)
+        other.history[trial.progress].merit(figure)
         for other in others
         if other.study == trial.study and other is not trial and trial.progress in other.history
     ]
     if len(trial.history) < 2 or trial.progress == 1 or len(peers) < _PEERS_NEEDED:
         return False
-    return trial.best.figure(figure) < statistics.median(peers)
+    return trial.best.merit(figure) < statistics.median(peers)
 
 
 def pareto_front(trials: Sequence[Trial], figures: Sequence[str]) -> list[Trial]:
-    points = [[trial.best.figure(figure) for figure in figures] for trial in trials]
+    """Constant models are left out: they are robust for nothing."""
+    trials = [trial for trial in trials if not trial.best.constant]
+    points = [[trial.best.merit(figure) for figure in figures] for trial in trials]
     return [trials[at] for at in undominated(points)]

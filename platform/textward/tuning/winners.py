@@ -5,16 +5,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import regex
-
-from textward.base.journal import JOURNAL, Journal, to_json
+from textward.base.journal import Journal, to_json
+from textward.base.outputs import Output
 from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
+from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.methods import fitting_methods
 from textward.evaluation.plan import Plan
 from textward.evaluation.results import read_result
 from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
-from textward.reports.comparison import Entry, Search
+from textward.reports.comparison import Entry, Search, marked
 from textward.reports.diagnostics import write_study
 from textward.reports.pages import write_audit
 from textward.reports.summary import Repeat, Winner
@@ -45,13 +45,10 @@ class Contest:
 
 
 def rank_trials(plan: Plan, trials: Sequence[Trial]) -> list[Contest]:
-    figure, contests, taken = plan.figures[0], [], set()
-    for index, study in enumerate(plan.studies):
-        folder = regex.sub(r"[^\w-]+", "_", plan.title(study))[:60]
-        folder += f"-{index}" if folder.casefold() in taken or not folder else ""
-        taken.add(folder.casefold())
+    contests = []
+    for index, folder in enumerate(plan.folders):
         if done := [trial for trial in trials if trial.study == index and trial.succeeded]:
-            done.sort(key=lambda trial: trial.best.rank(figure), reverse=True)
+            done.sort(key=lambda trial: trial.best.rank(plan.figures[0]), reverse=True)
             contests.append(Contest(done, folder))
     return contests
 
@@ -64,14 +61,15 @@ def _worth_actors(setting: Setting, texts: int) -> bool:
     return not quick or not set(setting.limits.methods) <= {"exact", "ibp", "hotflip"}
 
 
+def _tried(trial: Trial) -> dict[str, Any]:
+    best = trial.best
+    return {"params": trial.values, "validation": best.figures(), "constant": best.constant}
+
+
 def _pareto(campaign: Campaign, contest: Contest) -> list[dict[str, Any]]:
     figures = campaign.plan.figures
     return [
-        {
-            "params": it.values,
-            "validation": it.best.figures(),
-            "run_id": campaign.run_of(it).stored_id,
-        }
+        _tried(it) | {"run_id": campaign.run_of(it).stored_id}
         for it in (pareto_front(contest.trials, figures) if len(figures) > 1 else [])
     ]
 
@@ -92,10 +90,10 @@ def _variant_points(plan: Plan, contest: Contest) -> list[dict[str, Any]]:
 @dataclass(frozen=True)
 class Finals:
     campaign: Campaign
-    out: Path
+    output: Output
     actors: ActorsOnDemand
     studies: Studies
-    resumes: bool
+    ranked_by: str
 
     def _audit(self, trial: Trial, home: Path) -> dict[str, Any]:
         """Save the trial's model and audit it. Returns the `params` and `costs` of a `Winner`."""
@@ -110,48 +108,53 @@ class Finals:
         costs, setting = log_costs(fit, model, run), plan.test(model)
         data = fit.study.splits.test.sample(plan.spec.audit.limit, plan.spec.seed)
         executor = self.actors.executor() if _worth_actors(setting, len(data)) else Executor()
-        executor.journal = Journal(home / JOURNAL, model.fingerprint(), resume=self.resumes)
+        subject = journal_subject(setting, data)
+        executor.journal = Journal(self.output.work / f"{trial.key}-{subject}.jsonl", subject)
+        executor.journal.resume()
         result = run_audit(
             setting, data, among=plan.methods, executor=executor, progress=self.campaign.progress
         )
-        entry = Entry(plan.title(fit.study), result)
+        entry = Entry(plan.title(fit.study), result, collapsed=trial.best.constant)
         write_audit(result, home / "audit", entry.title)
         log_audit(run, entry, data, home / "audit")
         executor.journal.discard()
         return {"params": fit.best_recipe().params(), "costs": asdict(costs)}
 
     def _test(self, trial: Trial, folder: str) -> dict[str, Any]:
-        journal, key, shape = self.campaign.journal, ("tested", trial.key), dict[str, Any]
-        tested = journal.recall(key, shape)
-        if tested is None:
-            tested = to_json(shape, self._audit(trial, self.out / folder))
+        journal, key, shape = self.campaign.journal, ("audited", trial.key), dict[str, Any]
+        tested, home = journal.recall(key, shape), self.output.draft / folder
+        if tested is None or not (home / "audit" / "result.json").exists():
+            tested = to_json(shape, self._audit(trial, home))
             journal.note(key, shape, tested)
-        return {**tested, "result": read_result(self.out / folder / "audit")}
+        return {**tested, "result": read_result(home / "audit")}
 
-    def crown(self, contest: Contest, repeats: Sequence[Trial], best: bool) -> Winner:
+    def crown(self, contest: Contest, repeats: Sequence[Trial], place: int) -> Winner:
+        best = place == 1
         plan, trial, home = self.campaign.plan, contest.winner, contest.folder
         study, tested, run = (
             plan.studies[trial.study],
             self._test(trial, home),
             self.campaign.run_of(trial),
         )
-        name = f"{plan.title(study)} {'★ overall winner' if best else 'winner'}"
+        constant = trial.best.constant or tested["result"].constant
+        name = f"{marked(plan.title(study), constant)} {'★ overall winner' if best else 'winner'}"
         run.log(tags={"winner": "overall" if best else "defense", "mlflow.runName": name[:250]})
         if points := _variant_points(plan, contest):
-            figure, folder = plan.figures[0], self.out / home / DIAGNOSTICS
+            figure, folder = plan.figures[0], self.output.draft / home / DIAGNOSTICS
             write_study(points, figure, FIGURE_NAMES[figure], folder)
             run.log_files([folder])
         seeds = []
         for repeat in [trial, *repeats] if trial.seed in plan.spec.seeds else repeats:
             path = home if repeat is trial else f"{home}/seed-{repeat.seed}"
-            test = (tested if repeat is trial else self._test(repeat, path))["result"].accuracy
+            test = (tested if repeat is trial else self._test(repeat, path))["result"]
             seeds.append(
                 Repeat(
                     repeat.seed,
                     f"{path}/model",
                     f"{path}/audit",
                     self.campaign.run_of(repeat).stored_id,
-                    test,
+                    test.accuracy,
+                    repeat.best.constant or test.constant,
                 )
             )
         return Winner(
@@ -169,13 +172,15 @@ class Finals:
             run_id=run.stored_id,
             trials=len(contest.trials),
             validation=trial.best.accuracy,
-            objective=trial.best.figure(plan.figures[0]),
+            objective=trial.best.figure(self.ranked_by),
+            constant=constant,
             faithful=trial.best.faithful,
             best=best,
+            place=place,
             pareto=_pareto(self.campaign, contest),
             seeds=seeds,
             search=Search(
-                [{"params": it.values, "validation": it.best.figures()} for it in contest.trials],
+                [_tried(it) for it in contest.trials],
                 self.studies.importance(trial.study),
             ),
             **tested,

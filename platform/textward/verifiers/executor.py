@@ -6,9 +6,17 @@ from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 from textward.base.journal import Journal
+from textward.models.base import Answered
+from textward.verifiers.spot_checks import note_answers
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
+Done = tuple[Any, list[list[Answered]]]  # a job's outcome, and a sample of the model's answers
+
+
+def work(shared: Any, function: Callable[[Any, Job], object], job: Job) -> Done:
+    """Run a job where the model is."""
+    return function(shared, job), shared.model.sampled_answers()
 
 
 class Executor:
@@ -17,6 +25,7 @@ class Executor:
     def __init__(self) -> None:
         self.capacity = 1  # how many jobs to keep submitted
         self.journal = Journal()
+        self._collected = 0
         self._waiting: deque[tuple[Callable[[Any, Any], Any], Any, Any]] = deque()
 
     def share(self, shared: object) -> None:
@@ -33,10 +42,17 @@ class Executor:
     def submit(self, function: Callable[[Any, Job], object], job: Job, tag: object) -> None:
         self._waiting.append((function, job, tag))
 
-    def collect(self) -> tuple[Any, Any]:
-        """Wait for any submitted job, and return its tag and outcome."""
+    def wait(self) -> tuple[Any, Done]:
+        """Wait for any submitted job, and return its tag and what `work` gave."""
         function, job, tag = self._waiting.popleft()
-        return tag, function(self._shared, job)
+        return tag, work(self._shared, function, job)
+
+    def collect(self) -> tuple[Any, Any]:
+        """The tag and the outcome of the next job to finish."""
+        tag, (outcome, answers) = self.wait()
+        self._collected += 1
+        note_answers(self.journal, answers, self._collected)
+        return tag, outcome
 
     def map(
         self,

@@ -24,6 +24,7 @@ SEARCH_ENDED = "search ended without a witness"
 STATE_LIMIT = "state limit reached (--max-states)"
 TOO_CLOSE = "the margin lies within the rounding tolerance"
 TOO_LOOSE = "the bound is too loose"
+ZERO_GRADIENTS = "the model's gradients are zero"
 
 
 class Case(NamedTuple):
@@ -77,6 +78,7 @@ class Method(ABC):
     name: ClassVar[str]
     proves: ClassVar[bool]  # a verifier, as against an attack
     spends_queries: ClassVar[bool] = False
+    searches: ClassVar[bool] = True  # as against trying texts that it was handed
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
@@ -89,6 +91,11 @@ class Method(ABC):
     @classmethod  # noqa: B027
     def require(cls, limits: AuditSpec) -> None:
         """Load what it reads from outside, or say what is missing."""
+
+    @classmethod
+    def resources(cls, limits: AuditSpec) -> object:
+        """Hashes of what it reads from outside, as JSON values."""
+        return None
 
     def maker(self) -> "Callable[[Setting], Self]":
         """What a worker calls to get this method on its own copy of the setting."""

@@ -1,0 +1,32 @@
+"""Hashes of all that decides an audit. They key journals, and pin baselines."""
+
+from collections.abc import Mapping
+
+from textward.base.files import fingerprint
+from textward.data.dataset import Dataset
+from textward.evaluation.methods import resource_hashes
+from textward.verifiers.method import Setting
+
+LabelMap = Mapping[str, str] | None
+
+
+def suite_fingerprints(setting: Setting, data: Dataset, label_map: LabelMap) -> dict[str, str]:
+    """What two audits must share, beside their limits, for their figures to compare."""
+    renamed = {label: (label_map or {}).get(label, label).casefold() for label in data.label_names}
+    limits, surrogate = setting.limits, setting.surrogate
+    return {
+        "data": data.fingerprint(),
+        "threat": setting.threat.fingerprint(),
+        "label_map": fingerprint(renamed),
+        "surrogate": fingerprint(surrogate and surrogate.identity()),
+        "resources": fingerprint(resource_hashes(limits.methods, limits)),
+    }
+
+
+def journal_subject(setting: Setting, data: Dataset, label_map: LabelMap = None) -> str:
+    threat = setting.threat
+    order = [threat.table, threat.insert]  # the order of alternatives gives members their ranks
+    suite = suite_fingerprints(setting, data, label_map)
+    return fingerprint(
+        setting.model.identity(), suite, order, setting.limits.model_dump(), setting.seed
+    )

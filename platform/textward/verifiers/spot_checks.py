@@ -1,0 +1,50 @@
+"""Tying a journal to a model that cannot be hashed, by a sample of its answers.
+
+Each job leaves some answers of each class in the journal, so they cover witnesses and members that
+keep their label alike. A resumed audit asks about them again.
+"""
+
+import json
+import random
+
+import numpy as np
+
+from textward.base.errors import InputError
+from textward.base.journal import Journal
+from textward.models.base import Answered, Classifier
+from textward.models.function import same_answers
+
+_SERIES = "answers"
+_FIRST_JOB, _ANY_JOB = 256, 8  # answers for each class; a long audit keeps fewer of each job
+_MOST_ASKED = 4096
+
+
+def note_answers(journal: Journal, by_class: list[list[Answered]], job_number: int) -> None:
+    if by_class and journal.path:
+        size = max(_FIRST_JOB // job_number, _ANY_JOB)
+        journal.append(_SERIES, str, json.dumps([it for kept in by_class for it in kept[:size]]))
+
+
+def spot_check(model: Classifier, journal: Journal) -> None:
+    """Refuse to resume if an opaque model no longer gives the answers that the journal holds."""
+    if not (model.opaque and journal.resumed):
+        return
+    if model.random:
+        journal.forget("nothing can show that a random function is still the same")
+        return
+    held = dict(it for job in journal.recall_series(_SERIES, str) for it in json.loads(job))
+    texts = random.Random(0).sample(list(held), min(len(held), _MOST_ASKED))
+    if not texts:
+        return
+    same = same_answers(np.array([held[text] for text in texts]), model.scores(texts))
+    if not same.all():
+        raise InputError(
+            f"The function has changed since the audit was interrupted: it scores "
+            f"{(~same).sum():,} of {len(texts):,} texts otherwise, such as "
+            f"{texts[same.argmin()]!r:.80}. Restore it to resume, or start over with --force."
+        )
+    journal.notes.append(
+        f"This audit was resumed. A function cannot be hashed, so it was asked again about "
+        f"{len(texts):,} of its earlier answers, and gave the same. That is only a sample: if it "
+        "may have changed, start over with --force."
+    )
