@@ -63,6 +63,15 @@ FORMS = {
         for it in ("records", "columns", "split", "table", "values")
     },
     "lists.json": json.dumps(FRAME.to_dict("list")),
+    **{f"{it}-without-ending": FRAME.to_json(orient=it, indent=1) for it in ("records", "values")},
+    "lines.train": FRAME.to_json(orient="records", lines=True),
+    "commas.data": delimited(ROWS, None),
+    "semicolons.txt": delimited(ROWS, delimiter=";"),
+    "Tabs": delimited([row[::-1] for row in ROWS], None, delimiter="\t"),
+    "single-quotes.csv": delimited(ROWS, delimiter=";", quotechar="'"),
+    "late-header.csv": delimited(ROWS[:3], None) + delimited(ROWS[3:]),
+    "parquet.bin": FRAME.to_parquet(),
+    "book.csv": workbook(data=[["text", "label"], *ROWS]),
     "frame.parquet": FRAME.to_parquet(),
     "book.xlsx": workbook(notes=[["read me"]], data=[["Title"], [], ["Text", "Label"], *ROWS]),
 }
@@ -156,16 +165,9 @@ TWO_SHEETS = workbook(a=[["text", "label"], ["x", 1]], b=[["text", "label"], [19
         ),
         ("d.csv", "a b,1,2\nc d,1,2", "--label-column", {"label_column": 3}, ("a b", "2")),
         ("d.csv", "so good,pos\nso bad,neg", "--no-header", {"header": False}, ("so good", "pos")),
-        (
-            "d.csv",
-            "text,label\nхорошо,1".encode("cp1251"),
-            "--encoding",
-            {"encoding": "cp1251"},
-            ("хорошо", "1"),
-        ),
         ("d.xlsx", TWO_SHEETS, "--sheet", {"sheet": "b"}, ("1984", "2")),
     ],
-    ids=["text", "label", "header", "encoding", "sheet"],
+    ids=["text", "label", "header", "sheet"],
 )
 def test_what_is_ambiguous_names_the_flag_that_cures_it(
     tmp_path, name, content, message, cure, row
@@ -186,7 +188,7 @@ BAD = {
     "line 3: no label": ("d.csv", "text,label\na,1\nb,\n"),
     "no label, but '#DIV/0!'": ("d.csv", "text,label\na,1\nb,#DIV/0!\n"),
     "is the label": ("d.csv", "text\na\n"),
-    "line 3: not valid utf-8": ("d.csv", "text,label\né,1\n".encode() + b"\xe9,1\n"),
+    "line 3: not valid utf-8": ("d.csv", "label,text\n1,é\n1,é".encode()[:-1]),
     "over the limit of 1,000,000": ("d.csv", "text,label\n" + "a" * 1_000_001 + ",1"),
     "line 2: the text": ("d.jsonl", '{"text": "a", "label": 1}\n{"text": null, "label": 1}'),
     "line 1: no label": ("d.jsonl", '{"text": "a", "label": NaN}'),
@@ -196,9 +198,19 @@ BAD = {
     "write one __label__": ("d.txt", "__label__a __label__b text"),
     "a formula without a value": ("d.xlsx", workbook(a=[["text", "label"], ["=A1", 1]])),
     "not a valid workbook": ("d.xlsx", "text,label"),
-    "Name it .xlsx": ("d.csv", TWO_SHEETS),
     "not valid Parquet": ("d.parquet", "text,label"),
-    "Cannot tell the format": ("d.doc", "text,label\na,1\n"),
+    "old or encrypted Office file": ("d.doc", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"),
+    "a PDF document": ("d.csv", "%PDF-1.7\n1 0 obj"),
+    "a binary file": ("d", bytes(range(256))),
+    "sparse ARFF": ("d.arff", "@relation r\n@attribute a numeric\n@data\n{0 1}"),
+    "line 4: expected 1 values": ("d.arff", "@relation r\n@attribute a string\n@data\n'cut"),
+    "no @data line": ("d.arff", "@relation r\n@attribute a string\n"),
+    "multi-label data cannot": ("d.jsonl", '{"text": "a", "label": ["x", "y"]}'),
+    "line 1 is above the header": ("d.csv", "so so,meh\ntext,label\nfine,pos\npoor,neg"),
+    "line 3: 3 fields": ("d.csv", "label,text\n1,fine\n0,poor, really"),
+    "every column a name": ("d.csv", "label,text,\n1,fine,checked\n0,poor,checked twice"),
+    "sentence pair": ("d.csv", "sentence1,sentence2,label\na b,c d,1\ne f,g h,0"),
+    "as in multi-label": ("d.csv", "text,rude,spam\na,0,1\nb,1,1\nc,0,0"),
 }
 
 

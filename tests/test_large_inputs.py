@@ -52,7 +52,7 @@ def test_a_long_file_is_checked_to_its_last_line(tmp_path):
     for ending, message in {
         b"a,b,c": "3 fields",
         b"a,": "no label",
-        b"\xc3\xa9\xff,a": "not",
+        b"\xc3\xa9,\xc3": "not",
     }.items():
         path.write_bytes(content.encode() + ending)
         with pytest.raises(InputError, match=f"line 30002: {message}"):

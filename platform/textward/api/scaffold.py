@@ -70,6 +70,8 @@ def _yaml(value: object) -> str:
     """One line, whatever a text holds."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
     return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=np.inf).strip()
 
 

@@ -1,5 +1,6 @@
 """The files that a job needs, gathered in one folder, and their names rewritten."""
 
+import glob
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -50,10 +51,10 @@ class Shipment:
         return list(self._shipped)
 
     def _copy(self, source: Path, relative: str) -> None:
+        # Unlike Path.rglob, it follows links to folders, as the reader of classes does.
+        names = glob.glob("**", root_dir=source, recursive=True, include_hidden=True)  # noqa: PTH207
         inside = [
-            it
-            for it in source.rglob("*")
-            if it.is_file() and ".git" not in it.relative_to(source).parts
+            source / it for it in names if (source / it).is_file() and ".git" not in Path(it).parts
         ]
         files = (
             {source: relative}

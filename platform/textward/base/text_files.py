@@ -6,23 +6,24 @@ import io
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
+from typing import AnyStr
 
 from textward.base.errors import InputError
 
 MAX_FILE_BYTES = 2 << 30
+MAX_WHOLE_BYTES = 1 << 30  # of a file that is held in memory
+MAX_LINE_LENGTH = 16_000_000  # room for the longest text, with every character escaped
 BLOCK = 1 << 20
 
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xc5\xce-\xd1][\x80-\xbf]|[\xe2\xe3\xf0][\x80-\xbf]{2}")
-_OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{4}|(?:[\x81-\x9f][\x40-\xff]){4}")
+# Each further code page makes a wrong guess likelier.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "koi8-r", "cp866", "gb18030", "big5", "cp932", "cp949"),
+)
+_EXAMINED_BLOCKS = 32  # chardet holds all that it examines
 
 
 def check_size(size: int, path: Path, limit: int = MAX_FILE_BYTES) -> None:
@@ -48,6 +49,30 @@ def read_blocks(path: Path, limit: int = MAX_FILE_BYTES) -> Iterator[bytes]:
         raise InputError(f"Cannot read {path}: {error}. Check or restore the file.") from None
 
 
+def unbroken_within_limit(
+    pieces: Iterable[AnyStr], breaks: Iterable[AnyStr], path: Path
+) -> Iterator[AnyStr]:
+    """Pass the pieces on, but refuse more than MAX_LINE_LENGTH of them without one of `breaks`."""
+    length = 0
+    for piece in pieces:
+        length = 0 if any(mark in piece for mark in breaks) else length + len(piece)
+        if length > MAX_LINE_LENGTH:
+            raise InputError(
+                f"{path} has a line or a value over the limit of {MAX_LINE_LENGTH:,} characters. "
+                "Shorten it, or check that this is the right file."
+            )
+        yield piece
+
+
+def _detect_encoding(raw: bytes) -> str | None:
+    import chardet
+
+    found = chardet.detect(
+        raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )["encoding"]
+    return found and found.lower()
+
+
 class TextFile:
     """A text that can be gone through many times, with one block in memory."""
 
@@ -55,32 +80,9 @@ class TextFile:
         self, path: Path, blocks: Callable[[], Iterable[bytes]], encoding: str | None = None
     ) -> None:
         self.path, self._blocks = path, blocks
-        self.encoding = encoding or self._guess_encoding()
-
-    def _guess_encoding(self) -> str:
-        raw = next(iter(self._blocks()), b"")
-        if marked := next((name for mark, name in _MARKS.items() if raw.startswith(mark)), None):
-            return marked
-        even, odd = raw[:2000:2], raw[1:2000:2]
-        if odd.count(0) > len(odd) / 4 >= even.count(0):
-            return "utf-16-le"
-        if even.count(0) > len(even) / 4:
-            return "utf-16-be"
-        try:
-            for _ in codecs.iterdecode(self._blocks(), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            return "windows-1252" if self._looks_western() else "utf-8"
-        return "utf-8"
-
-    def _looks_western(self) -> bool:
-        """Almost any bytes pass for Windows-1252: rule out damaged UTF-8 and other scripts."""
-        seam = b""
-        for block in self._blocks():
-            if _UTF8_SEQUENCE.search(seam + block) or _OTHER_SCRIPT.search(seam + block):
-                return False
-            seam = (seam + block)[-8:]
-        return True
+        found = encoding or _detect_encoding(b"".join(islice(blocks(), _EXAMINED_BLOCKS)))
+        self.is_binary = found is None
+        self.encoding = "utf-8" if found in (None, "ascii") else str(found)
 
     def _pieces(self) -> Iterator[str]:
         line, begun = 1, False
@@ -101,7 +103,12 @@ class TextFile:
                 "Save it as UTF-8, or name a data file's encoding with --encoding."
             ) from None
 
-    def whole(self) -> str:
+    def whole(self, limit: int = MAX_WHOLE_BYTES) -> str:
+        """The text, once a first pass has found it within the limits."""
+        size = 0
+        # JSON may be one long line, so a quote counts as a break.
+        for block in unbroken_within_limit(self._blocks(), (b"\n", b"\r", b'"'), self.path):
+            check_size(size := size + len(block), self.path, limit)
         return "".join(self._pieces())
 
     @cached_property
@@ -112,7 +119,7 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         """With their endings, and parted as by `split_lines`."""
         waiting: list[str] = []
-        for piece in self._pieces():
+        for piece in unbroken_within_limit(self._pieces(), "\n\r", self.path):
             # A last "\r" may be half of an ending.
             end = max(piece.rfind("\n"), piece.rfind("\r", 0, -1)) + 1
             if end:
@@ -122,9 +129,15 @@ class TextFile:
         yield from io.StringIO("".join(waiting), newline="")
 
 
-def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+def open_text(path: Path, limit: int = MAX_FILE_BYTES, encoding: str | None = None) -> TextFile:
+    if path.is_file():
+        return TextFile(path, partial(read_blocks, path, limit), encoding)
     blocks = list(read_blocks(path, limit))  # a pipe can be read only once
-    return TextFile(path, lambda: blocks).whole()
+    return TextFile(path, lambda: blocks, encoding)
+
+
+def read_text(path: Path, limit: int = MAX_WHOLE_BYTES) -> str:
+    return open_text(path, limit).whole(limit)
 
 
 def split_lines(text: str) -> list[str]:

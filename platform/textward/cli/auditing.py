@@ -20,6 +20,7 @@ from textward.cli.options import (
     NoTrack,
     OutFolder,
     Resume,
+    SkipLabels,
     Split,
     TauTest,
     TextColumn,
@@ -55,6 +56,7 @@ def audit(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Worksheet = None,
+    skip_labels: SkipLabels = None,
     label_map: LabelMap = None,
     limit: Annotated[int | None, Option(help="Audit a seeded sample of this size.")] = None,
     max_queries: Annotated[

@@ -23,7 +23,7 @@ TauTest = Annotated[float | None, Option(help="The τ of a patched model at infe
 LabelMap = Annotated[
     list[str] | None, Option(metavar="DATA=MODEL", help="Rename a label; repeatable.")
 ]
-Data = Annotated[str, Option(help="A built-in name, a file, a folder of splits, or hf:owner/name.")]
+Data = Annotated[str, Option(help="A built-in name, a file, a folder, or hf:owner/name.")]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 Split = Annotated[str | None, Option(help="The split to read.  [default: test]")]
@@ -32,6 +32,14 @@ LabelColumn = Annotated[str | None, Option(help="The column that holds the label
 Encoding = Annotated[str | None, Option(help="The data file's encoding, such as cp1251.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the file has one.")]
 Worksheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
+SkipLabels = Annotated[
+    list[str] | None,
+    Option(
+        "--skip-label",
+        metavar="LABEL",
+        help="Leave out the rows with this label, or with none for ''; repeatable.",
+    ),
+]
 Force = Annotated[bool, Option("--force", help="Replace a finished result.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Record nothing in MLflow.")]
 

@@ -15,6 +15,7 @@ from textward.cli.options import (
     LabelColumn,
     Model,
     OutFile,
+    SkipLabels,
     Split,
     TauTest,
     TextColumn,
@@ -22,6 +23,8 @@ from textward.cli.options import (
     Worksheet,
     named_data,
 )
+
+_SKIPPED_SHOWN = 50
 
 
 def predict(
@@ -92,18 +95,22 @@ def inspect(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Worksheet = None,
+    skip_labels: SkipLabels = None,
 ) -> None:
     """Show what is read: rows, labels, columns, encoding, and the lines that were skipped."""
-    from textward.cli.terminal import say, show_table
+    from textward.cli.terminal import say, show_table, warn
 
     rows = named_data(context)
     facts = {**rows.describe(), "fingerprint": rows.fingerprint()}
     if as_json:
-        typer.echo(json.dumps({"format": 1, **facts}, indent=2))
+        typer.echo(json.dumps({"format": 1, **facts, "warnings": rows.warnings()}, indent=2))
         return
-    skipped = [[str(it["line"]), it["reason"]] for it in facts.pop("skipped")]
+    skipped = [[str(it.get("file", it["line"])), it["reason"]] for it in facts.pop("skipped")]
     for name, value in facts.items():
         say(f"{name}: {value}")
-    show_table(["skipped line", "reason"], skipped)
+    show_table(["skipped", "reason"], skipped[:_SKIPPED_SHOWN])
+    if len(skipped) > _SKIPPED_SHOWN:
+        say(f"{len(skipped):,} were skipped in all. --json lists them.")
     first = zip(rows.required_labels()[:5], rows.texts, strict=False)
     show_table(["label", "text"], [[label, text[:200]] for label, text in first])
+    warn(rows.warnings())

@@ -25,6 +25,7 @@ from textward.cli.options import (
     NoTrack,
     OutFolder,
     Resume,
+    SkipLabels,
     SpecFile,
     TextColumn,
     TrustCode,
@@ -53,6 +54,7 @@ def init(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Worksheet = None,
+    skip_labels: SkipLabels = None,
     force: Force = False,
 ) -> None:
     """Write a commented spec for your own data."""
@@ -140,6 +142,7 @@ def patch(
     encoding: Encoding = None,
     header: Header = None,
     sheet: Worksheet = None,
+    skip_labels: SkipLabels = None,
     label_map: LabelMap = None,
     trust_remote_code: TrustCode = False,
     seed: Annotated[int, Option(help="Fixes the splits and the training.")] = 0,

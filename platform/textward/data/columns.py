@@ -1,22 +1,18 @@
 """From a sheet to a data set: what its cells mean as texts and labels."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from textward.base.errors import InputError
 from textward.base.spool import PAGE, Spool, batched
-from textward.data.dataset import Dataset, order_labels
-from textward.data.layout import find_layout
-from textward.data.sheet import Sheet
+from textward.data import cautions
+from textward.data.dataset import Dataset
+from textward.data.labels import labels_to_skip, name_labels, read_label
+from textward.data.layout import Layout, find_layout
+from textward.data.sheet import HIDDEN, NoLabel, Sheet, Skipped, check_length
 from textward.spec.schema import Reading
 
-MAX_TEXT_LENGTH = 1_000_000
-
-# What pandas and spreadsheets write for a missing value. "NA" and "None" can be real classes.
-_NO_VALUE = re.compile(r"|[nN]a[nN]|<NA>|-?inf|#N/A|#[A-Z/0]+[!?]")
-_WHOLE_NUMBER = re.compile(r"\+?(-?\d+)([.,]0+)?([eE]\+?0+)?")
+_NOT_ACCEPTED = {"ignore": "ignored by its annotator", "reject": "rejected by its annotator"}
 
 
 def _text(cell: object, where: str) -> str:
@@ -24,51 +20,49 @@ def _text(cell: object, where: str) -> str:
         return str(cell)
     if not isinstance(cell, str):
         raise InputError(f"{where}: the text is {cell!r:.60}. Make it a string.")
-    if len(cell) > MAX_TEXT_LENGTH:
-        raise InputError(
-            f"{where}: the text has {len(cell):,} characters, over the limit of "
-            f"{MAX_TEXT_LENGTH:,}. Shorten it, or look for a stray quote."
-        )
+    check_length(cell, where)
     return cell
 
 
-@lru_cache(maxsize=1024)
-def _label_name(written: str) -> str | None:
-    name = unicodedata.normalize("NFKC", written).strip()
-    if _NO_VALUE.fullmatch(name):
-        return None
-    if name.casefold() in {"true", "false"}:
-        return name.casefold()
-    whole = _WHOLE_NUMBER.fullmatch(name)
-    return whole[1] if whole else name
+def _examples(layout: Layout, unwanted: set[str], origin: str) -> Iterator[tuple[int, str, str]]:
+    """The position, text and label of each row that is not left out."""
+    for position, (line, cells) in enumerate(layout.rows):
+        where, label = f"{origin}, line {line}", ""
+        if layout.verdict is not None:
+            verdict = str(cells[layout.verdict])
+            if verdict == "ignore" or (verdict == "reject" and layout.verdict != layout.label):
+                layout.skipped.append(Skipped(line, _NOT_ACCEPTED[verdict]))
+                continue
+        if layout.label is not None:
+            label = read_label(cell := cells[layout.label], where)
+            if label.casefold() in unwanted:
+                layout.skipped.append(Skipped(line, f"labelled {label}" if label else "no label"))
+                continue
+            if not label:
+                cause = f"as {cell}" if isinstance(cell, NoLabel) else f"but {cell!r:.60}"
+                raise InputError(
+                    f"{where}: no label, {cause}. Give it one, or leave such rows out with "
+                    "--skip-label '' (in a spec: skip_labels)."
+                )
+        yield position, _text(cells[layout.text], where), label
 
 
-def _label(cell: object, where: str) -> str:
-    name = _label_name(str(cell)) if isinstance(cell, str | int | float) else None
-    if name is None:
-        raise InputError(f"{where}: no label, but {cell!r:.60}. Give it one, or remove the row.")
-    return name
-
-
-def _name_labels(
-    labels: Spool[str], listed: Sequence[str], origin: str
-) -> tuple[Spool[str], tuple[str, ...]]:
-    """Numbers index the listed names, if there are any. Spellings that differ in case are one."""
-    distinct = set(labels)
-    if (
-        listed
-        and not distinct <= set(listed)
-        and all(it.removeprefix("-").isdecimal() for it in distinct)
-    ):
-        if outside := [label for label in distinct if not 0 <= int(label) < len(listed)]:
-            raise InputError(
-                f"{origin} has the label {min(outside)}, but only 0 to {len(listed) - 1} have "
-                "names. Add its name to labels.txt, or choose a split with labels by --split."
-            )
-        return Spool(listed[int(label)] for label in labels), tuple(listed)
-    spelling: dict[str, str] = {}
-    merged = Spool(spelling.setdefault(label.casefold(), label) for label in labels)
-    return merged, order_labels(merged)
+def _repairs(layout: Layout) -> list[str]:
+    """Warnings of the rows and files that were changed or left out without being asked for."""
+    notes = []
+    if lines := layout.rejoined:
+        notes.append(
+            f"Texts that had spilt into unnamed columns were joined again: {len(lines):,}, the "
+            f"first on line {lines[0]}. If those cells are no part of them, name their columns."
+        )
+    if count := sum(it.reason in _NOT_ACCEPTED.values() for it in layout.skipped):
+        notes.append(f"Rows left out as their annotator ignored or rejected them: {count:,}.")
+    if files := [it.file for it in layout.skipped if it.file and it.reason != HIDDEN]:
+        notes.append(
+            f"Files and folders left out: {len(files):,} ({', '.join(files[:5])}). "
+            "Only the text files in a class's folder are read."
+        )
+    return notes
 
 
 def to_dataset(
@@ -83,23 +77,38 @@ def to_dataset(
 ) -> Dataset:
     """`origin` names the file in errors."""
     layout = find_layout(sheet, reading, labelled, origin)
-    texts, labels = Spool[str](), Spool[str]()
-    for rows in batched(layout.rows, PAGE):
-        placed = [(cells, f"{origin}, line {line}") for line, cells in rows]
-        texts.extend(_text(cells[layout.text], where) for cells, where in placed)
-        if layout.label is not None:
-            labels.extend(_label(cells[layout.label], where) for cells, where in placed)
+    label_column = None if layout.label is None else layout.header[layout.label]
+    listed = sheet.class_names.get(label_column or "", label_names)
+    unwanted = labels_to_skip(reading.skip_labels or (), listed)
+    positions, texts, labels = Spool[int](), Spool[str](), Spool[str]()
+    for page in batched(_examples(layout, unwanted, origin), PAGE):
+        positions.extend(position for position, _, _ in page)
+        texts.extend(text for _, text, _ in page)
+        labels.extend(label for _, _, label in page)
+    if not texts:
+        raise InputError(
+            f"Every row of {origin} was left out. Check --skip-label, or choose a split with "
+            "labels by --split."
+        )
+    notes = [*layout.cautions, *_repairs(layout)]
     names: tuple[str, ...] = ()
-    if layout.label is not None:
-        listed = sheet.class_names.get(layout.header[layout.label], label_names)
-        labels, names = _name_labels(labels, listed, origin)
+    if labelled:
+        labels, names = name_labels(labels, listed, unwanted, origin)
+        notes += [cautions.joined_labels(names), cautions.stray_minus_one(Counter(labels))]
+    if reading.encoding is None:
+        notes.append(cautions.guessed_encoding(sheet.facts.get("encoding"), texts))
     facts = {
         "columns": layout.header,
         "text_column": layout.header[layout.text],
-        "label_column": None if layout.label is None else layout.header[layout.label],
+        "label_column": label_column,
         "inferred": layout.inferred,
         "encoding": None,
         **sheet.facts,
-        "skipped": [line._asdict() for line in sorted(layout.skipped)],
+        "skipped": [
+            {"line": line, "reason": reason} | ({"file": file} if file else {})
+            for line, reason, file in sorted(layout.skipped)
+        ],
     }
-    return Dataset(name, split, texts, labels or None, names, range(len(texts)), facts)
+    indices = range(len(texts)) if positions[-1] == len(texts) - 1 else positions
+    notes = [f"{name}: {note}" for note in notes if note]
+    return Dataset(name, split, texts, labels if labelled else None, names, indices, facts, notes)

@@ -1,5 +1,6 @@
 """Texts with their labels."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,8 @@ from textward.base.arrays import Ints
 from textward.base.errors import InputError
 from textward.base.files import fingerprint
 
+_TITLES = ("above the header", "repeats the header")
+
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
@@ -25,6 +28,7 @@ class Dataset:
     label_names: tuple[str, ...]
     indices: Sequence[int]  # each row's position in its file
     reading: dict[str, Any] = field(default_factory=dict, compare=False)  # how the file was read
+    cautions: Sequence[str] = field(default=(), compare=False)  # what looked wrong in it
     sources: tuple[Path, ...] = field(default=(), compare=False)  # the files that it came from
 
     def __len__(self) -> int:
@@ -94,7 +98,8 @@ class Dataset:
                 raise InputError(
                     f"{self.name} has the label {wanted!r}, which the model lacks: it knows "
                     f"{', '.join(map(repr, names))}. Rename the label, or map it with "
-                    "--label-map DATA_LABEL=MODEL_LABEL (in a spec: data.label_map)."
+                    "--label-map DATA_LABEL=MODEL_LABEL (in a spec: data.label_map). To leave "
+                    f"its rows out, pass --skip-label={shlex.quote(label)}."
                 )
             ids[label] = match
         return ids
@@ -114,14 +119,14 @@ class Dataset:
         }
 
     def warnings(self) -> list[str]:
-        """What the reader decided on its own."""
+        """What the reader decided on its own, and what looked wrong in the data."""
         notes = [
             f"The column {self.reading[f'{role}_column']!r} of {self.name} was taken as the {role}."
             for role in self.reading.get("inferred", ())
         ]
-        if lines := sum(it["reason"] != "empty" for it in self.reading.get("skipped", ())):
+        if lines := sum(it["reason"] in _TITLES for it in self.reading.get("skipped", ())):
             notes.append(f"Lines of {self.name} skipped as titles or repeated headers: {lines}.")
-        return [f"{note} Check with 'textward data inspect'." for note in notes]
+        return [*(f"{it} Check with 'textward data inspect'." for it in notes), *self.cautions]
 
     @cached_property
     def _fingerprint(self) -> str:

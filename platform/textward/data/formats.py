@@ -1,33 +1,61 @@
-"""From a file to a sheet of cells, by the file's ending."""
+"""From a file to a sheet of cells, by the file's content and its ending."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from textward.base.errors import InputError
 from textward.base.text_files import TextFile, format_of, read_blocks
-from textward.data.binary_files import read_parquet, read_xlsx
+from textward.data.arff import is_arff, read_arff
 from textward.data.delimited import read_delimited
 from textward.data.json_files import read_json
+from textward.data.parquet import read_parquet
 from textward.data.sheet import Sheet
+from textward.data.workbooks import read_xlsx
 from textward.spec.schema import Reading
 
-_BINARY = {"parquet": read_parquet, "xlsx": read_xlsx}
-_TEXT = {
-    **dict.fromkeys(("csv", "tsv", "txt"), read_delimited),
-    **dict.fromkeys(("json", "jsonl", "ndjson"), read_json),
+_JSON = ("json", "jsonl", "ndjson")
+FORMATS = ("csv", "tsv", "txt", *_JSON, "arff", "parquet", "xlsx")
+
+# A list of records, rows or strings, or a record. A tab after the start means a TSV file.
+_JSON_START = re.compile(r'\s*+(?![^\n]*\t)(?:\[?\s*\{\s*"|\[\s*(?:\[\s*["\d-]|"))')
+_OTHER_FORMATS = {
+    b"%PDF-1.": "a PDF document",
+    b"%PDF-2.": "a PDF document",
+    b"{\\rtf1": "an RTF document",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Office file (.xls, .doc)",
 }
-FORMATS = (*_TEXT, *_BINARY)
 
 
-def read_sheet(path: Path, reading: Reading) -> Sheet:
+def _unreadable(path: Path, kind: str) -> InputError:
+    return InputError(
+        f"{path} is {kind}, which cannot be read as data. Save it as one of: {', '.join(FORMATS)}."
+    )
+
+
+def _read_text_file(text: TextFile, reading: Reading, labelled: bool) -> Sheet:
+    ending = format_of(text.path)
+    if ending not in FORMATS and text.is_binary:
+        raise _unreadable(text.path, "a binary file")
+    if ending == "arff" or is_arff(text.start):
+        return read_arff(text)
+    # Without labels, the lines of a .txt file are texts, whatever they look like.
+    told = ending in ("csv", "tsv") or (ending == "txt" and not labelled)
+    if ending in _JSON or (not told and _JSON_START.match(text.start)):
+        return read_json(text, reading)
+    return read_delimited(text, reading, labelled)
+
+
+def read_sheet(path: Path, reading: Reading, labelled: bool) -> Sheet:
     raw, ending = next(read_blocks(path), b""), format_of(path)
-    if raw.startswith(b"PK\x03\x04") and ending != "xlsx":
-        raise InputError(f"{path} is a workbook or a zip archive. Name it .xlsx, or unpack it.")
-    if ending in _BINARY:
-        return _BINARY[ending](path, reading)
-    if ending not in _TEXT and b"__label__" not in raw[:100]:  # fastText files have any ending
-        raise InputError(f"Cannot tell the format of {path}. Use one of: {', '.join(FORMATS)}.")
+    for signature, kind in _OTHER_FORMATS.items():
+        if raw.startswith(signature):
+            raise _unreadable(path, kind)
+    if ending == "parquet" or raw.startswith(b"PAR1\x15"):
+        return read_parquet(path)
+    if ending == "xlsx" or raw.startswith(b"PK\x03\x04"):
+        return read_xlsx(path, reading)
     text = TextFile(path, partial(read_blocks, path), reading.encoding)
-    sheet = _TEXT.get(ending, read_delimited)(text, reading)
+    sheet = _read_text_file(text, reading, labelled)
     return replace(sheet, facts={"encoding": text.encoding, **sheet.facts})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from textward.base.errors import InputError
 from textward.base.spool import PAGE
-from textward.data.binary_files import arrow_rows
+from textward.data.parquet import arrow_rows
 from textward.data.sheet import Sheet
 from textward.data.sources import DownloadError, check_hub_answers, is_offline, load_from_hub
 

@@ -1,13 +1,14 @@
 """JSON and JSON Lines."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from textward.base.errors import InputError
 from textward.base.text_files import TextFile, format_of
-from textward.data.sheet import Row, Sheet, from_records
+from textward.data.annotations import flattened
+from textward.data.sheet import MAX_TEXT_LENGTH, Row, Sheet, check_length, from_records
 from textward.spec.schema import Reading
 
 _EXAMPLE = '{"text": "...", "label": "..."}'
@@ -23,7 +24,7 @@ def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _parse = json.JSONDecoder(object_pairs_hook=_no_repeats).decode
 
 
-def _records(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(text: TextFile, reading: Reading) -> Iterator[tuple[int, Mapping[str, Any]]]:
     for number, line in enumerate(text.lines(), 1):
         if not (line := line.removeprefix("\ufeff")).strip():
             continue
@@ -36,7 +37,11 @@ def _records(text: TextFile) -> Iterator[tuple[int, dict[str, Any]]]:
                 f"{text.path}, line {number}: not a JSON object with distinct keys. "
                 f"Write one such as {_EXAMPLE} on each line."
             )
-        yield number, record
+        if len(line) > MAX_TEXT_LENGTH:  # refused here, as many rows are held at once later
+            check_length(
+                str(record.get(reading.text_column or "text")), f"{text.path}, line {number}"
+            )
+        yield number, flattened(record)
 
 
 def _holds(value: object, kind: type) -> bool:
@@ -46,7 +51,7 @@ def _holds(value: object, kind: type) -> bool:
 def _document(value: Any, path: Path) -> Sheet:
     """A list of records, perhaps under one key; or columns, as pandas and datasets write them."""
     if _holds(value, dict):
-        return from_records(enumerate(value, 1))
+        return from_records(enumerate(map(flattened, value), 1))
     if _holds(value, list):
         return Sheet([Row(*row) for row in enumerate(value, 1)])
     if _holds(value, str):
@@ -68,14 +73,25 @@ def _document(value: Any, path: Path) -> Sheet:
     raise InputError(f"Cannot tell which rows {path} holds. Write one list: [{_EXAMPLE}].")
 
 
+def _has_record_per_line(start: str) -> bool:
+    """Whether the first line is a whole JSON value, and more follows it."""
+    first, _, rest = start.lstrip().partition("\n")
+    try:
+        return isinstance(_parse(first), dict) and bool(rest.strip())
+    except (ValueError, RecursionError):
+        return False
+
+
 def read_json(text: TextFile, reading: Reading) -> Sheet:
     path, is_list = text.path, text.start.lstrip().startswith("[")
-    if is_list or format_of(path) == "json":
+    by_line = format_of(path) in ("jsonl", "ndjson") or _has_record_per_line(text.start)
+    if is_list or not by_line:
+        whole = text.whole()
         try:
-            value = _parse(text.whole())
+            value = _parse(whole)
         except (ValueError, RecursionError) as error:
             if is_list or not str(error).startswith("Extra data"):
                 raise InputError(f"{path} is not valid JSON ({error}). Fix the file.") from None
         else:
             return _document(value, path)
-    return from_records(_records(text))
+    return from_records(_records(text, reading))

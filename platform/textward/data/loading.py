@@ -1,13 +1,15 @@
-"""Resolving DATA: a built-in name, a file, a folder of splits, or a data set on the hub."""
+"""Resolving DATA: a built-in name, a file, a folder, or a data set on the hub."""
 
 import os
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from textward.base.errors import InputError, suggest
 from textward.base.text_files import format_of, read_text, split_lines
 from textward.data import hub
+from textward.data.class_folders import entries, is_hidden, read_class_folders, subfolders
 from textward.data.columns import to_dataset
 from textward.data.dataset import Dataset
 from textward.data.formats import FORMATS, read_sheet
@@ -27,11 +29,13 @@ BUILTIN_DATA = (*BUILTIN_LABELS, SAMPLE)
 
 _SAMPLE_FILE = Path(__file__).parent / "sample" / "reviews.tsv"
 LABEL_LIST = "labels.txt"
+_USUAL_SPLITS = ("train", "validation", "test")
 _SPLIT_ALIASES = {"val": "validation", "valid": "validation", "dev": "validation"}
+_MOST_LIST_BYTES = 16 << 20
 
 
 class DataSource:
-    """Knows which splits exist, and reads them. A lone file has none."""
+    """Knows which splits exist, and reads them. A lone file or set of classes has none."""
 
     def __init__(self, source: str | os.PathLike[str], reading: Reading) -> None:
         self._reading = reading
@@ -46,16 +50,17 @@ class DataSource:
         else:
             path = _SAMPLE_FILE if source == SAMPLE else _existing(source)
             self.name = SAMPLE if source == SAMPLE else path.absolute().name
-            self._files = _split_files(path) if path.is_dir() else {None: path}
-            self.splits = [split for split in self._files if split]
+            self._files = _folder_parts(path) if path.is_dir() else {None: path}
+            self.splits = [] if None in self._files else list(map(str, self._files))
 
     def read(self, split: str | None, labelled: bool = True) -> Dataset:
-        if split is not None and not self.splits:
-            raise InputError(f"{self.name} is a lone file with no split '{split}'. Name no split.")
+        if split is not None and None in self._files and split not in self._files:
+            kind = "holds only classes," if self._files[None].is_dir() else "is a lone file"
+            raise InputError(f"{self.name} {kind} with no split '{split}'. Name no split.")
         builtin, relative = not self._files and not self._hub, f"{self.name}/{split}.csv"
         if (
             split is not None
-            and split not in self.splits
+            and split not in (*self.splits, *self._files)
             and not (builtin and find_local(relative))
         ):
             raise InputError(f"{self.name} has no split '{split}'. {suggest(split, self.splits)}")
@@ -64,8 +69,13 @@ class DataSource:
             sheet, origin = self._hub.sheet(str(split)), f"{self.name} ({split})"
         else:
             path = find_resource(relative) if builtin else self._files[split]
-            sheet, origin = read_sheet(path, self._reading), str(path)
-            names = BUILTIN_LABELS[self.name] if builtin else _names_beside(path)
+            origin = str(path)
+            if path.is_dir():
+                sheet = read_class_folders(path, self._reading)
+                names = _listed_names((path if split is None else path.parent) / LABEL_LIST)
+            else:
+                sheet, listing = read_sheet(path, self._reading, labelled), path.parent / LABEL_LIST
+                names = BUILTIN_LABELS[self.name] if builtin else _listed_names(listing)
         data = to_dataset(
             sheet,
             self.name,
@@ -87,28 +97,65 @@ def _existing(source: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _names_beside(path: Path) -> tuple[str, ...]:
-    listing = path.with_name(LABEL_LIST)
-    lines = split_lines(read_text(listing)) if listing.is_file() else []
-    return tuple(line.strip() for line in lines if line.strip())
+def _listed_names(listing: Path) -> tuple[str, ...]:
+    if not listing.is_file():
+        return ()
+    text = read_text(listing, _MOST_LIST_BYTES)
+    if not text.strip() or re.search(r"[\x00-\x08\x0e-\x1f]", text):
+        raise InputError(
+            f"{listing} is empty or damaged. Write a class's name on each line, or remove the file."
+        )
+    return tuple(line.strip() for line in split_lines(text) if line.strip())
+
+
+def _split_name(name: str) -> str:
+    name = re.sub(r"-\d{5}-of-\d{5}.*", "", name.lower())  # as the datasets library names them
+    return _SPLIT_ALIASES.get(name, name)
+
+
+def _by_split(named: Iterable[tuple[str, Path]]) -> dict[str | None, Path]:
+    parts: dict[str | None, Path] = {}
+    for split, path in named:
+        if split in parts:
+            raise InputError(
+                f"{parts[split]} and {path} are both the {split} split. "
+                f"Keep one, or read shards as {hub.PREFIX}{path.parent}."
+            )
+        parts[split] = path
+    return parts
 
 
 def _split_files(folder: Path) -> dict[str | None, Path]:
-    files: dict[str | None, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if format_of(path) in FORMATS and path.name != LABEL_LIST and path.name[0] not in ".~":
-            stem = Path(path.name.lower().removesuffix(".gz")).stem
-            stem = re.sub(r"-\d{5}-of-\d{5}.*", "", stem)  # as the datasets library names them
-            split = _SPLIT_ALIASES.get(stem, stem)
-            if split in files:
-                raise InputError(
-                    f"{files[split]} and {path} are both the {split} split. "
-                    f"Keep one, or read shards as {hub.PREFIX}{folder}."
-                )
-            files[split] = path
-    if not files:
-        raise InputError(f"{folder} holds no data. Add files such as train.csv and test.csv.")
-    return files
+    """The data files by their stems, and files such as `train` or `news.train` by those names."""
+    known, others = [], []
+    for path in entries(folder):
+        if path.name != LABEL_LIST and not is_hidden(path) and not path.is_dir():
+            stem, ending = Path(path.name.lower().removesuffix(".gz")).stem, format_of(path)
+            if ending in FORMATS:
+                known.append((_split_name(stem), path))
+            elif (split := _split_name(ending or stem)) in _USUAL_SPLITS:
+                others.append((split, path))
+            elif ending in ("data", "dat", "tab") and _split_name(stem) in _USUAL_SPLITS:
+                others.append((_split_name(stem), path))
+    # An ARFF copy beside a file of the same name yields to it.
+    files = _by_split(it for it in known if format_of(it[1]) != "arff")
+    files = _by_split(it for it in known if it[0] not in files) | files
+    return files if files.keys() & _USUAL_SPLITS else files | _by_split(others)
+
+
+def _folder_parts(folder: Path) -> dict[str | None, Path]:
+    """The file or the folder of classes for each split. Under None, classes that have no splits."""
+    files, folders = _split_files(folder), subfolders(folder)
+    if files.keys() & _USUAL_SPLITS or (files and not folders):
+        return files
+    named = [(_split_name(path.name), path) for path in folders]
+    if any(split in _USUAL_SPLITS and subfolders(path) for split, path in named):
+        return files | _by_split(named)
+    if named and all(split in _USUAL_SPLITS for split, _ in named):
+        inside = ((split, it) for split, path in named for it in _split_files(path).values())
+        if parts := _by_split(inside):
+            return files | parts
+    return files if files and len(folders) < 2 else files | {None: folder}
 
 
 def open_data(
@@ -128,12 +175,15 @@ def load_data(
     encoding: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    skip_labels: str | int | Sequence[str | int] | None = None,
     labelled: bool = True,
 ) -> Dataset:
     """Read a split (`test` by default) of a data set or a folder, or every row of a file.
 
-    The keywords settle what is ambiguous. With `labelled=False` only the texts are read.
+    The keywords settle what is ambiguous. Rows with one of `skip_labels` are left out, and ""
+    stands for no label. With `labelled=False` only the texts are read.
     """
     columns = {"text_column": text_column, "label_column": label_column}
-    reading = validate(Reading, {**columns, "encoding": encoding, "header": header, "sheet": sheet})
+    options = {"encoding": encoding, "header": header, "sheet": sheet, "skip_labels": skip_labels}
+    reading = validate(Reading, {**columns, **options})
     return open_data(source, split, reading, labelled).in_memory()

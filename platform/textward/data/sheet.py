@@ -1,9 +1,11 @@
 """A file's cells, before anyone knows which column is which."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from textward.base.errors import InputError
 from textward.base.spool import Spool
 from textward.spec.schema import Reading
 
@@ -12,6 +14,11 @@ USUAL_NAMES = {
     "label": ("label", "labels", "class", "category", "sentiment", "target"),
 }
 TITLE_ROWS = 20  # how far down a header is looked for
+MAX_TEXT_LENGTH = 1_000_000
+HIDDEN = "hidden"  # the one reason to skip a file that needs no warning
+
+_FIRST_ROWS, _FIRST_CHARACTERS = 20_000, 50_000_000  # the layout goes by so many
+_CODE = re.compile(r"\s*(-?\d+([.,]\d+)?|true|false)\s*", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -20,8 +27,19 @@ class Row(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    line: int
+    line: int  # 0 for a whole file
     reason: str
+    file: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class NoLabel:
+    """A cell that holds no usable label, and why."""
+
+    reason: str
+
+    def __repr__(self) -> str:
+        return self.reason
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,8 @@ class Sheet:
     header: list[str] | None = None
     class_names: dict[str, list[str]] = field(default_factory=dict)  # what a column's numbers mean
     facts: dict[str, str] = field(default_factory=dict)  # encoding, separator, sheet
+    likely: dict[str, int] = field(default_factory=dict)  # a role's column, by the format's custom
+    skipped: Sequence[Skipped] = ()
 
 
 def from_records(records: Iterable[tuple[int, Mapping[str, object]]]) -> Sheet:
@@ -54,13 +74,50 @@ def plain_name(cell: object) -> str:
     return " ".join(str(cell).replace("\ufeff", "").split()).casefold()
 
 
+def is_code(cell: object) -> bool:
+    """Whether the cell is a number or a truth value."""
+    return _CODE.fullmatch(str(cell)) is not None
+
+
+def check_length(text: str, where: str) -> None:
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(
+            f"{where}: the text has {len(text):,} characters, over the limit of "
+            f"{MAX_TEXT_LENGTH:,}. Shorten it, or look for a stray quote."
+        )
+
+
+def first_rows(rows: Iterator[Row]) -> list[Row]:
+    """Take enough rows to tell the layout by."""
+    first, size = [], 0
+    for row in rows:
+        first.append(row)
+        size += sum(len(cell) + 1 for cell in row.cells if isinstance(cell, str))
+        if len(first) == _FIRST_ROWS or size > _FIRST_CHARACTERS:
+            break
+    return first
+
+
+def column_cells(rows: Iterable[Row], at: int) -> list[str]:
+    """The cells of a column that are not empty."""
+    return [
+        str(row.cells[at]) for row in rows if at < len(row.cells) and not is_empty(row.cells[at])
+    ]
+
+
+def role_names(role: str, reading: Reading) -> Sequence[str]:
+    """What a header may call the text or the label column."""
+    name = reading.text_column if role == "text" else reading.label_column
+    return [plain_name(name)] if name and not name.isdecimal() else USUAL_NAMES[role]
+
+
 def header_score(cells: Iterable[object], reading: Reading) -> int:
     """How many of the text and the label column these cells name."""
     names = {plain_name(cell) for cell in cells}
-    chosen = {"text": reading.text_column, "label": reading.label_column}
-    return sum(
-        not names.isdisjoint(
-            [plain_name(name)] if name and not name.isdecimal() else USUAL_NAMES[role]
-        )
-        for role, name in chosen.items()
-    )
+    return sum(not names.isdisjoint(role_names(role, reading)) for role in USUAL_NAMES)
+
+
+def named_column(cells: Iterable[object], role: str, reading: Reading) -> int:
+    """The place of a role's column, in a header that names it."""
+    names = list(map(plain_name, cells))
+    return next(names.index(name) for name in role_names(role, reading) if name in names)

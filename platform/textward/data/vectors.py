@@ -9,7 +9,7 @@ import numpy as np
 from textward.base.arrays import Floats
 from textward.base.errors import InputError, suggest
 from textward.base.files import write_lines
-from textward.base.text_files import read_text, split_lines
+from textward.base.text_files import open_text
 from textward.data.resources import find_resource
 
 BUILTIN_VECTORS = ("glove.6B.50d", "explosion.300d")
@@ -37,7 +37,7 @@ def vectors_path(source: str) -> Path:
 def _read(path: Path, modified: int) -> Vectors:
     rows: dict[str, int] = {}
     values: list[Floats] = []
-    for number, line in enumerate(split_lines(read_text(path)), 1):
+    for number, line in enumerate(open_text(path).lines(), 1):
         word, _, rest = line.replace("\t", " ").rstrip().partition(" ")
         if not word or (number == 1 and word.isdigit() and rest.isdigit()):
             continue  # an empty line, or word2vec's header

@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    field_validator,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -60,6 +61,19 @@ class Reading(Settings):
     encoding: str | None = None
     header: bool | None = None
     sheet: str | None = None
+    skip_labels: list[str] | None = None  # rows to leave out; "" stands for no label
+
+    @field_validator("skip_labels", mode="before")
+    @classmethod
+    def _as_names(cls, value: object) -> object:
+        """YAML reads labels such as -1, true and null as other things than strings."""
+        if value is None:
+            return None
+        labels = value if isinstance(value, list | tuple) else [value]
+        names = [
+            "" if it is None else str(it) if isinstance(it, int | float) else it for it in labels
+        ]
+        return names or None
 
 
 class DataSpec(Reading):

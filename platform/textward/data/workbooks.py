@@ -1,58 +1,60 @@
-"""Parquet and xlsx."""
+"""Excel's xlsx."""
 
 import io
-import json
-import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections import deque
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from textward.base.errors import InputError
-from textward.base.spool import PAGE, Spool
-from textward.base.text_files import BLOCK, check_size, read_blocks
+from textward.base.text_files import (
+    BLOCK,
+    MAX_WHOLE_BYTES,
+    check_size,
+    read_blocks,
+    unbroken_within_limit,
+)
 from textward.data.sheet import TITLE_ROWS, Row, Sheet, header_score, is_empty
 from textward.spec.schema import Reading
 
-
-def arrow_rows(batches: Iterable[Any]) -> Iterator[Row]:
-    pages = (zip(*(it.to_pylist() for it in batch.columns), strict=True) for batch in batches)
-    return (Row(at, list(row)) for at, row in enumerate(chain.from_iterable(pages), 1))
+_MOST_ROWS = 1 << 20  # as in Excel
+_MOST_CELLS = 50_000_000  # empty ones included: a sheet is padded to its widest row
 
 
-def read_parquet(path: Path, reading: Reading) -> Sheet:
-    from pyarrow import ArrowException, parquet
-
-    try:
-        with tempfile.TemporaryFile() as unpacked:
-            unpacked.writelines(read_blocks(path))
-            file = parquet.ParquetFile(unpacked, buffer_size=BLOCK, pre_buffer=False)
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            check_size(sum(group.total_byte_size for group in groups), path)
-            rows = Spool(arrow_rows(file.iter_batches(PAGE, use_threads=False)))
-    except (ArrowException, OSError) as error:
-        raise InputError(f"{path} is not valid Parquet ({error}). Write it again.") from None
-    # The datasets library keeps the names of its class numbers here.
-    stored = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-    features = stored.get("info", {}).get("features", {})
-    names = {column: it["names"] for column, it in features.items() if "names" in it}
-    return Sheet(rows, file.schema_arrow.names, names)
+def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
+    if not any(name.startswith("xl/") for name in archive.namelist()):
+        raise InputError(
+            f"{path} is a zip archive or a document (.docx, .ods), not an .xlsx workbook. "
+            "Unpack it, or save it as .xlsx or .csv."
+        )
+    check_size(sum(part.file_size for part in archive.infolist()), path, MAX_WHOLE_BYTES)
+    for part in archive.infolist():
+        if part.filename.endswith(".xml"):
+            with archive.open(part) as file:
+                for _ in unbroken_within_limit(iter(partial(file.read, BLOCK), b""), [b"<"], path):
+                    pass
 
 
 def _worksheets(raw: bytes, path: Path) -> dict[str, list[Row]]:
     from openpyxl import load_workbook
     from openpyxl.utils.escape import unescape
 
-    check_size(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(raw)).infolist()), path)
+    _check_archive(zipfile.ZipFile(io.BytesIO(raw)), path)
     values, formulas = (load_workbook(io.BytesIO(raw), True, data_only=it) for it in (True, False))
     sheets: dict[str, list[Row]] = {}
     for sheet, written in zip(values.worksheets, formulas.worksheets, strict=True):
         for either in (sheet, written):
             either.reset_dimensions()  # some writers state them wrongly
-        rows = []
+        rows, width = [], 0
         for line, (cells, sources) in enumerate(zip(sheet.rows, written.rows, strict=True), 1):
+            width = max(width, len(cells))
+            if line > _MOST_ROWS or line * width > _MOST_CELLS:
+                raise InputError(
+                    f"{path}: the sheet {sheet.title!r} is over the limit of {_MOST_ROWS:,} rows "
+                    f"or {_MOST_CELLS:,} cells. Delete what lies outside the table, or save it as "
+                    "CSV."
+                )
             row: list[object] = []
             for cell, source in zip(cells, sources, strict=True):
                 value = cell.value
@@ -68,7 +70,6 @@ def _worksheets(raw: bytes, path: Path) -> dict[str, list[Row]]:
                     )
             rows.append(Row(line, row))
         if any(not is_empty(cell) for row in rows for cell in row.cells):
-            width = max(len(row.cells) for row in rows)
             sheets[sheet.title] = [Row(at, [*it, *[""] * (width - len(it))]) for at, it in rows]
     return sheets
 
@@ -86,6 +87,8 @@ class Unreadable:
 def read_xlsx(path: Path, reading: Reading) -> Sheet:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles that openpyxl drops
+            # The first pass refuses a gzipped workbook that is too large to hold.
+            deque(read_blocks(path, MAX_WHOLE_BYTES), maxlen=0)
             sheets = _worksheets(b"".join(read_blocks(path)), path)
     except InputError:
         raise

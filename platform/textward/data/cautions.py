@@ -1,0 +1,120 @@
+"""Warnings about data that can be read, but probably not as its owner means it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from textward.data.labels import ONE_LABEL_CURE, label_name
+from textward.data.sheet import USUAL_NAMES, plain_name
+
+_PAIRS = [
+    *({"question", it} for it in ("sentence", "answer", "passage", "context", "paragraph", "text")),
+    *({"query", it} for it in ("passage", "document", "text")),
+    *({"hypothesis", it} for it in ("premise", "text", "sentence")),
+    *({"response", it} for it in ("prompt", "context")),
+    {"claim", "evidence"},
+]
+_HALF = re.compile(r"(.*?)(?:[ _-]?[12]|[ _-](?:a|b|pair|left|right)|(?<=text|ence)[ab])")
+_RARE_SHARE = 0.1
+
+Columns = Mapping[int, list[str]]  # the filled cells of the first rows
+
+
+def _are_pair(one: str, other: str) -> bool:
+    names = [plain_name(one), plain_name(other)]
+    stems = [half[1] if (half := _HALF.fullmatch(name)) else name for name in names]
+    # v1 and v2, or column1 and column2, say nothing of what they hold.
+    generic = stems[0] in ("", "v", "x", "c", "col", "column", "field", "unnamed:")
+    return set(names) in _PAIRS or (stems[0] == stems[1] and not generic)
+
+
+def half_of_pair(header: list[str], columns: Columns, text: int | None, label: int | None) -> str:
+    """A warning if the text column, or any column while that is unknown, is one of a pair."""
+    prose = [
+        at
+        for at, cells in columns.items()
+        if at != label and any(" " in it.strip() or not it.isascii() for it in cells)
+    ]
+    for one in prose if text is None else [text]:
+        for other in prose:
+            if one != other and _are_pair(header[one], header[other]):
+                return (
+                    f"{header[one]!r} and {header[other]!r} look like a sentence pair, and the "
+                    "model gets only one column. If it needs both, join them in one column."
+                )
+    return ""
+
+
+def label_per_column(header: list[str], columns: Columns, label: int | None) -> str:
+    """A warning if several columns hold only 0 and 1, and none is named as the label."""
+    flags = [
+        at
+        for at, cells in columns.items()
+        if {label_name(it) for it in set(cells)} <= {"0", "1", "true", "false"}
+    ]
+    if len(flags) < 2 or (
+        label is not None
+        and (label not in flags or plain_name(header[label]) in USUAL_NAMES["label"])
+    ):
+        return ""
+    return (
+        f"{', '.join(repr(header[at]) for at in flags[:8])} each hold 0 or 1, as in multi-label "
+        "data, and only one column is read as the label. Take them one at a time with "
+        "--label-column, or merge them into one column of class names."
+    )
+
+
+def constant_label(header: list[str], columns: Columns, text: int, label: int) -> str:
+    """A warning if the label column has one value, and another column has a few."""
+    if len(set(columns.get(label, ()))) != 1:
+        return ""
+    for at, cells in columns.items():
+        if at not in (text, label) and 1 < len(set(cells)) <= min(20, len(cells) - 1):
+            return (
+                f"The label column {header[label]!r} never varies, but {header[at]!r} does. "
+                "If that is the label, name it with --label-column."
+            )
+    return ""
+
+
+def joined_labels(names: Iterable[str]) -> str:
+    """A warning if a label is made of other labels, such as `toxic,insult`."""
+    known = {name.casefold(): name for name in names}
+    lists = {key: {it.strip(" []'\"") for it in re.split(r"[,;|#]|' '", key)} for key in known}
+    uses = Counter(part for parts in lists.values() for part in parts if part)
+    for key, name in known.items():
+        words = set(re.split(r"[\s/+&]+", key))
+        shared = len(lists[key] - {""}) > 1 and any(uses[part] > 1 for part in lists[key])
+        listed = len(lists[key]) > 1 and key[0] in "[{"
+        if shared or listed or (len(words) > 1 and words <= known.keys()):
+            return (
+                f"The label {name!r:.60} looks like several, as in multi-label data, but counts "
+                f"as a class of its own. {ONE_LABEL_CURE}"
+            )
+    return ""
+
+
+def stray_minus_one(counts: Mapping[str, int]) -> str:
+    """A warning if -1 seems to mark unlabelled rows. On a scale of -1, 0 and 1 it is common."""
+    count = counts.get("-1", 0)
+    among_words = not all(name.removeprefix("-").isdecimal() for name in counts)
+    if count and len(counts) > 2 and (among_words or count < _RARE_SHARE * sum(counts.values())):
+        return (
+            f"The label -1 counts as a class (rows: {count:,}). If it means 'no label', "
+            "pass --skip-label=-1."
+        )
+    return ""
+
+
+def guessed_encoding(encoding: str | None, texts: Iterable[str]) -> str:
+    """A warning that shows a decoded word, as no code page can be told for certain."""
+    pages = [it for it in (encoding or "").split(", ") if it and not it.startswith("utf")]
+    if not pages:
+        return ""
+    text = next((it for it in texts if not it.isascii()), "")
+    at = next((at for at, letter in enumerate(text) if not letter.isascii()), 0)
+    example = f", which gives {text[max(at - 10, 0) : at + 20]!r}" if text else ""
+    return (
+        f"The encoding was taken to be {', '.join(pages)}{example}. "
+        "Confirm or correct it with --encoding."
+    )
