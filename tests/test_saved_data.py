@@ -77,6 +77,7 @@ def test_utf8_may_first_show_after_what_is_examined(tmp_path, monkeypatch):
     [
         ("'text','label'\n'it's fine',a\n'no, it''s not',b", ["it's fine", "no, it's not"]),
         ("text\tlabel\n'one'\ta\n'it\\'s two'\tb", ["one", "it's two"]),
+        ("text,label\n'it's, ''so''!',a\ntwo,b", ["it's, ''so''!", "two"]),
         ("text,label\n'it''s one',a\ntwo,b", ["it's one", "two"]),
         ("text,label\n'a, b',a\n'tis so,b\n'Up' or 'Us',a", ["a, b", "'tis so", "'Up' or 'Us'"]),
         ("text,label\n'tis so,a\nthe fans',b\n'Up',a", ["'tis so", "the fans'", "'Up'"]),
@@ -234,6 +235,7 @@ def test_a_first_spec_keeps_the_labels_to_skip(tmp_path):
         ("text,rude,spam\na,0,1\nb,1,1", {"label_column": "rude"}, "multi-label"),
         ("text,label,mood\na,x,up\nb,x,down\nc,x,up", {}, "'mood' does"),
         ("text,label\na,up\nb,down\nc,-1", {}, "--skip-label=-1"),
+        ("text,label\na,up\nb,up.", {}, "two classes"),
         ("text,label,seen\na,0,1\nb,1,1", {}, None),
         ("text,label\na,Sci/Tech\nb,very good\nc,good", {}, None),
         ("text,label\na,-1\nb,0\nc,1", {}, None),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from textward.data.labels import ONE_LABEL_CURE, label_name
 from textward.data.sheet import USUAL_NAMES, plain_name
@@ -92,6 +92,14 @@ def joined_labels(names: Iterable[str]) -> str:
                 f"as a class of its own. {ONE_LABEL_CURE}"
             )
     return ""
+
+
+def label_with_stop(names: Collection[str]) -> str:
+    """A warning if a label is another with a full stop after it."""
+    twin = next((it for it in names if it.endswith(".") and it[:-1] in names), None)
+    if twin is None:
+        return ""
+    return f"{twin[:-1]!r} and {twin!r} count as two classes. If they are one, spell them alike."
 
 
 def stray_minus_one(counts: Mapping[str, int]) -> str:

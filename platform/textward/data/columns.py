@@ -94,7 +94,12 @@ def to_dataset(
     names: tuple[str, ...] = ()
     if labelled:
         labels, names = name_labels(labels, listed, unwanted, origin)
-        notes += [cautions.joined_labels(names), cautions.stray_minus_one(Counter(labels))]
+        counts = Counter(labels)
+        notes += [
+            cautions.joined_labels(names),
+            cautions.label_with_stop(counts),
+            cautions.stray_minus_one(counts),
+        ]
     if reading.encoding is None:
         notes.append(cautions.guessed_encoding(sheet.facts.get("encoding"), texts))
     facts = {

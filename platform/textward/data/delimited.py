@@ -11,7 +11,7 @@ from pathlib import Path
 from textward.base.errors import InputError
 from textward.base.text_files import BLOCK, MAX_LINE_LENGTH, TextFile, format_of, split_lines
 from textward.data import single_quotes
-from textward.data.sheet import TITLE_ROWS, Row, Sheet, header_score
+from textward.data.sheet import MOST_EMPTY_ROWS, TITLE_ROWS, Row, Sheet, header_score
 from textward.spec.schema import Reading
 
 _SEPARATORS = "\t;,|"
@@ -60,7 +60,10 @@ def _tab_rows(lines: Lines, path: Path) -> Iterator[Row]:
     # A writer that quotes does so for a reason, or quotes the header too.
     wrapped, needed = True, next(iter(lines()), "").startswith('"')
     widths: set[int] = set()  # below the titles
+    empty = 0
     for cells in _tab_cells(lines):
+        if (empty := 0 if any(cells) else empty + 1) > MOST_EMPTY_ROWS:
+            break  # the rows will be refused
         if len(cells) > 1 or (widths and cells != [""]):
             widths.add(len(cells))
         for cell in cells:

@@ -34,6 +34,8 @@ def label_name(written: str) -> str:
 
 def read_label(cell: object, where: str) -> str:
     """The label in a cell, or the empty string if there is none."""
+    if isinstance(cell, str):
+        return label_name(cell)
     if isinstance(cell, dict) and list(cell) == ["choices"]:  # Label Studio's JSON-min
         cell = cell["choices"]
     if isinstance(cell, list):

@@ -12,6 +12,7 @@ from textward.data.annotations import BOOKKEEPING, VERDICTS, answer_columns
 from textward.data.cautions import Columns
 from textward.data.header import take_header
 from textward.data.sheet import (
+    MOST_EMPTY_ROWS,
     USUAL_NAMES,
     Row,
     Sheet,
@@ -24,7 +25,6 @@ from textward.data.sheet import (
 )
 from textward.spec.schema import Reading
 
-_MOST_EMPTY_ROWS = 1 << 20  # in a row; a spreadsheet can end in so many
 _UNNAMED = re.compile(r"|Unnamed: \d+")  # the second is pandas' name for the first
 
 
@@ -123,9 +123,9 @@ def _filled(sheet: Sheet, skipped: list[Skipped], origin: str) -> Iterator[Row]:
         if any(filled) or (quoting and row.cells == [""]):
             empty = 0
             yield row
-        elif (empty := empty + 1) > _MOST_EMPTY_ROWS:
+        elif (empty := empty + 1) > MOST_EMPTY_ROWS:
             raise InputError(
-                f"{origin} has a run of empty lines over the limit of {_MOST_EMPTY_ROWS:,}. "
+                f"{origin} has a run of empty lines over the limit of {MOST_EMPTY_ROWS:,}. "
                 "Remove them."
             )
         else:

@@ -15,6 +15,7 @@ USUAL_NAMES = {
 }
 TITLE_ROWS = 20  # how far down a header is looked for
 MAX_TEXT_LENGTH = 1_000_000
+MOST_EMPTY_ROWS = 1 << 20  # in a row; a spreadsheet can end in so many
 HIDDEN = "hidden"  # the one reason to skip a file that needs no warning
 
 _FIRST_ROWS, _FIRST_CHARACTERS = 20_000, 50_000_000  # the layout goes by so many

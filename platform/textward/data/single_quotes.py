@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from textward.data.sheet import Row
 
-_ESCAPE = re.compile(r"''|\\(['\"\\])")
+_BACKSLASHED = re.compile(r"\\(['\"\\])")
 _WELL_ESCAPED = re.compile(r"(?:[^']|'')*+")
 
 
@@ -32,9 +32,12 @@ def _value(cell: re.Match[str], separator: str, always_quoted: bool) -> str:
     if cell["double"] is not None:
         return cell["double"].replace('""', '"')
     if (inner := cell["single"]) is not None:
-        escapes = "\\'" in inner or ("''" in inner and _WELL_ESCAPED.fullmatch(inner))
-        if always_quoted or escapes or separator in inner:
-            return _ESCAPE.sub(lambda found: found[1] or "'", inner)
+        if "\\'" in inner:
+            return _BACKSLASHED.sub(r"\1", inner)
+        if "''" in inner and _WELL_ESCAPED.fullmatch(inner):
+            return inner.replace("''", "'")
+        if always_quoted or separator in inner:
+            return inner
     return cell[0].removesuffix(cell["more"] or "")
 
 
