@@ -105,6 +105,7 @@ def test_floors_and_largest_drops(gate, thresholds, status):
         ({"threat": {"table": {"good": ["okay"]}, "delta": 2}}, "another threat"),
         ({"threat": {"table": {"good": ["fine"]}, "delta": 1}}, "another threat"),
         ({"audit": {"limit": 5}}, "another data"),
+        ({"data": {"source": "d.csv", "label_map": {"negative": "positive"}}}, "data.label_map"),
         ({"audit": {"max_queries": 1}}, "another audit.max_queries"),
     ],
 )
@@ -181,3 +182,42 @@ def test_a_registry_alias_names_the_model(tmp_path, mlflow_client):
         assert textward.load_model(uri).fingerprint() == result.model.fingerprint()
     with pytest.raises(InputError, match="There is no models:/spam@challenger"):
         textward.load_model("models:/spam@challenger")
+
+
+def classes_file(folder, rare):
+    """`rare` positive rows, each with a word of its own, among 1,000 negative ones."""
+    rows = [(f"w{n}", "positive") for n in range(rare)] + [("bad", "negative")] * 1000
+    (folder / "d.csv").write_text(delimited(rows))
+    return lambda lost: {f"w{n}": -1.0 if n < lost else 1.0 for n in range(rare)} | {"bad": -1.0}
+
+
+@pytest.mark.parametrize(
+    ("rare", "lost", "status"), [(60, 8, 1), (6, 5, 1), (5, 1, 0), (60, 2, 0), (60, 0, 0)]
+)
+def test_a_rare_class_that_falls_fails_by_name(gate, tmp_path, rare, lost, status):
+    scores, threat = classes_file(tmp_path, rare), {"table": {"bad": ["worse"]}, "delta": 1}
+    gate("--update-baseline", "--no-track", scores=scores(0), threat=threat)
+    done = gate("--no-track", "--out", tmp_path / "out", scores=scores(lost), threat=threat)
+    check = json.loads((tmp_path / "out" / "check.json").read_text())
+    assert not any(it["failure"] for it in check["figures"].values())
+    assert (done.returncode, "of the class 'positive'" in done.stdout) == (status, bool(status))
+    assert ("'positive'" in (tmp_path / "out" / "junit.xml").read_text()) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("audit", "passes"),
+    [
+        ({"methods": ["ibp", "hotflip"], "max_queries": 0}, False),
+        ({"methods": ["exact", "hotflip"], "max_queries": 0}, True),  # nothing is left to attack
+        ({"methods": ["ibp"]}, True),
+    ],
+)
+def test_a_method_that_gave_no_figure_passes_no_gate(gate, audit, passes):
+    gate("--update-baseline", "--no-track", audit=audit)
+    assert gate("--no-track", audit=audit).returncode == (0 if passes else 1)
+
+
+def test_texts_that_no_attack_searched_meet_no_floor(gate):
+    suite = {"audit": {"methods": ["ibp"]}, "thresholds": {"attacked_accuracy": {"floor": 0.95}}}
+    gate("--update-baseline", "--no-track", **suite)
+    assert "below the floor" in gate("--no-track", **suite).stdout

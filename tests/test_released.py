@@ -89,12 +89,14 @@ def test_a_stored_spec_still_trains(tmp_path):
 def test_an_interrupted_audit_is_finished(copied):
     options = EXPECTED["audit"] | {"out": copied("interrupted_audit"), "track": False}
     result = textward.audit(CONV, "sample", "keyboard_one", 2, resume=True, **options)
+    assert "work is redone" in result.warnings[-1]
     assert_same_rows(result, RELEASE / "audit")
 
 
 def test_an_interrupted_sweep_is_finished_from_its_checkpoints(shared_ray, copied):
     out = copied("interrupted_sweep")
     result = textward.sweep(EXPECTED["sweep"], out, resume=True, track=False)
+    assert not result.notes and [it.name for it in out.rglob(".*")] == [".textward-sweep.json"]
     for winner in result.defenses:
         stored = textward.load_model(RELEASE / "sweep" / winner.model)
         assert textward.load_model(out / winner.model).fingerprint() == stored.fingerprint()

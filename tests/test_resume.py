@@ -63,6 +63,30 @@ def test_an_interrupted_audit_goes_on_where_it_stopped(method, tmp_path, mlflow_
     assert len(mlflow_client.search_runs(experiment)) == runs
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("change", ["a witness", "certified members", None])
+def test_a_resumed_function_is_asked_again(change, workers, shared_ray, tmp_path):
+    def changed(texts):
+        if change == "a witness":
+            return [[0, 1]] * len(texts)
+        return [[0, -1 if text.count("b") == 2 else 1] for text in texts]
+
+    def first(texts):
+        return [[0, -1 if text.startswith("b") and text.endswith("7") else 1] for text in texts]
+
+    options = {"labels": ["no", "yes"], "methods": ["enumerate"], "out": tmp_path, "track": False}
+    with pytest.raises(KeyboardInterrupt):
+        textward.audit(
+            first, DATA, THREAT, workers=workers, progress=Interrupting(20_000), **options
+        )
+    if change:
+        with pytest.raises(InputError, match="The function has changed"):
+            textward.audit(changed, DATA, THREAT, resume=True, **options)
+    else:
+        result = textward.audit(first, DATA, THREAT, resume=True, **options)
+        assert result.verdicts["broken"] == 7 and "only a sample" in result.warnings[-1]
+
+
 def dying(marks, times):
     def score(texts):
         if len(texts) > 500 and len(list(Path(marks).iterdir())) < times:
@@ -141,7 +165,34 @@ def test_an_interrupted_sweep_keeps_its_trials_their_runs_and_optunas_draws(
     assert trials(resumed) == trials(whole) and len(mlflow_client.search_runs(experiment)) == 8
     assert resumed.defenses[0].result.rows == whole.defenses[0].result.rows
     assert {path.name for path in (tmp_path / "broken").iterdir()} == {
+        ".textward-sweep.json",
         "none",
         "summary.json",
         "report.html",
     }
+
+
+class InterruptingAt(Progress):
+    """Ctrl-C, at the first step of the bar with this description."""
+
+    def __init__(self, description):
+        self.description = description
+
+    def bar(self, description, total):
+        return Interrupting(0 if description == self.description else total).bar("", total)
+
+
+def test_a_forced_sweep_keeps_nothing_of_the_audit_of_another_threat(shared_ray, tmp_path):
+    def sweep(delta, **options):
+        threat = {"table": "keyboard_all", "delta": delta}
+        spec = small_spec(threat=threat, training={"steps": 100, "learning_rate": 0.02})
+        return textward.sweep(spec, tmp_path, track=False, **options)
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(1, progress=InterruptingAt("testing the winners"))
+    with pytest.raises(KeyboardInterrupt):
+        sweep(4, force=True, progress=InterruptingAt("1 trials"))
+    (winner,) = sweep(4, resume=True).defenses
+    folder = tmp_path / "none"
+    fresh = textward.audit(folder / "model", folder / "held_out", "keyboard_all", 4, track=False)
+    assert winner.result.by_delta == fresh.by_delta

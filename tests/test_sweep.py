@@ -62,7 +62,12 @@ def test_the_summary_names_each_winners_model_and_audit(swept):
             assert (result["accuracy"], result["data"]["split"]) == (trained["test"], "test")
         lowers = [repeat["test"]["lower"] for repeat in winner["seeds"]]
         assert winner["spread"]["lower"]["mean"] == pytest.approx(sum(lowers) / 2)
-    assert {path.name for path in out.iterdir()} == {*KINDS, "summary.json", "report.html"}
+    assert {path.name for path in out.iterdir()} == {
+        *KINDS,
+        ".textward-sweep.json",
+        "summary.json",
+        "report.html",
+    }
     assert "<svg" in (out / "report.html").read_text()
 
 
@@ -319,3 +324,25 @@ def test_siena_trials_share_one_base_and_score_every_tau(tmp_path, mlflow_client
     assert metrics["cost/trained_parameters"] == siena.costs["trained_parameters"]
     assert not scrnn.result.random
     assert "as published / adaptive" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_sweep_that_proves_nothing_is_ranked_under_attack_and_marks_a_constant_model(
+    tmp_path, mlflow_client
+):
+    dead = {"kind": "none", "name": "dead", "steps": 1, "learning_rate": 1e3}
+    spec = small_spec(
+        data=str(separable(tmp_path)),
+        model={"kind": "textrnn", "level": "char", "channels": 4, "embedding": 4},
+        threat={"table": {"8": list("9ab"), "9": list("8ab")}, "delta": 2},
+        training={"steps": 40, "learning_rate": 0.05, "evaluations": 1, "validation_limit": 20},
+        defenses=[dead, "none", "augment"],
+        search={"objective": "proven_accuracy", "max_queries": 20},
+        audit={"max_queries": 20, "limit": 10},
+    )
+    result = textward.sweep(spec, tmp_path / "out")
+    ranked = result.by_dataset()["d.csv"]
+    assert (result.ranked_by, ranked[-1].name, ranked[-1].constant) == ("upper", "dead", True)
+    assert ranked[0].best and ranked[0].objective == max(it.validation.upper for it in ranked[:2])
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "the ranking is under attack" in page and "dead (constant: one class)" in page
+    assert mlflow_client.get_run(ranked[-1].run_id).data.tags["constant"] == "True"

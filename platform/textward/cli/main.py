@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns errors into a line and an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -34,5 +35,7 @@ def main() -> None:
     # A scheduler's SIGTERM unwinds as Ctrl-C does: runs are closed and Ray is shut down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     collect_garbage_seldom()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     with reporting_errors():
         app(prog_name="textward")

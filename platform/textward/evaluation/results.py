@@ -121,7 +121,8 @@ class AuditResult:
     @property
     def never_attacked(self) -> bool:
         """Whether `upper` only repeats the clean accuracy, as no attack searched an open text."""
-        return 0 < self.untried == self.verdicts["unknown"] and not self.verdicts["broken"]
+        asked = any(it.queries and not it.skipped for it in self.methods.values())
+        return bool(self.untried) and not asked and not self.verdicts["broken"]
 
     def __repr__(self) -> str:
         return f"AuditResult({self.examples} examples, delta={self.delta}, {self.accuracy})"

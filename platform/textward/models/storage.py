@@ -82,7 +82,7 @@ def save_model(model: Network, folder: Path) -> None:
 def _is_foreign(folder: Path) -> bool:
     try:
         config = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return False  # read_versioned names the cause
     return isinstance(config, dict) and "model_type" in config and "textward" not in config
 
