@@ -65,9 +65,12 @@ class Attack(BatchMethod):
         return self.model
 
     def model_obstacle(self) -> str | None:
-        if self.needs_gradients and not isinstance(self.model, Network):
+        if not self.needs_gradients:
+            return None
+        if not isinstance(self.model, Network):
             return f"it needs gradients, and this is a {self.model.kind}"
-        return None
+        obstacle = self.model.gradient_obstacle()
+        return obstacle and f"it needs gradients, and {obstacle}"
 
     def confined(self) -> bool:
         return not self.brings_candidates

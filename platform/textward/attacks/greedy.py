@@ -53,7 +53,8 @@ class Greedy(Attack):
         spans = np.array([option[:2] for option in options])
         gains: Floats = np.zeros(len(options))
         # The gradient only orders the first level, which is of no use if one batch holds it all.
-        if isinstance(self.model, Network) and len(options) > min(_FEW, target.left // 2):
+        has_gradients = isinstance(self.model, Network) and not self.model.gradient_obstacle()
+        if has_gradients and len(options) > min(_FEW, target.left // 2):
             (slopes,) = yield Gradients([()])
             gains = self._estimator.changes(target.text, (), options, slopes)
         for level in range(delta):

@@ -14,6 +14,7 @@ from textward.threats.space import Edits, apply_edits, single_edits, with_edit
 class AdversarialTraining(Defense[Mixture]):
     kind = "adversarial"
     schema = Mixture
+    needs_gradients = True
 
     def _logits_by_look_ups(self, batch: Batch, delta: int) -> Tensor:
         lattice = self.aligner.lattice(batch.texts)

@@ -60,6 +60,7 @@ class Defense(ABC, Generic[Options]):
 
     patches: ClassVar[bool] = False  # it trains something around a finished, frozen model
     reads_features: ClassVar[bool] = False  # it wants that model's features stored
+    needs_gradients: ClassVar[bool] = False  # on the embeddings, or it changes their vectors
     trains_classifier: ClassVar[bool] = True  # so that `with` has a loss to join
     training_defaults: ClassVar[dict[str, Any]] = {}
     search: ClassVar[dict[str, Any]] = {}  # ranges, for a defense of another package

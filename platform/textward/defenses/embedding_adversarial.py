@@ -32,6 +32,7 @@ def with_adversary(defense: Defense[Any], batch: Batch, loss: Tensor, epsilon: f
 class EmbeddingAdversarial(Defense[Perturbation]):
     kind = "embedding_adversarial"
     schema = Perturbation
+    needs_gradients = True
 
     def loss(self, batch: Batch) -> Tensor:
         normal = self.embedded_loss(self.model.embed(batch.texts), batch)

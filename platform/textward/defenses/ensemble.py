@@ -25,6 +25,7 @@ def mean_loss(head_logits: Sequence[Tensor], targets: Tensor) -> Tensor:
 
 
 class EnsembleDefense(Defense[Options]):
+    needs_gradients = True  # a run records how the members' gradients differ
     model: Ensemble
 
     @classmethod

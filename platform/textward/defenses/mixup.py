@@ -17,6 +17,7 @@ class Blending(Settings):
 class Mixup(Defense[Blending]):
     kind = "mixup"
     schema = Blending
+    needs_gradients = True
 
     def embedded_loss(self, embedded: Embedded, batch: Batch) -> Tensor:
         rng, mask = np.random.default_rng(batch.seed), embedded.mask

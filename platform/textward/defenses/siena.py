@@ -48,6 +48,7 @@ class SienaPatching(Defense[Patching]):
     schema = Patching
     patches = True
     reads_features = True
+    needs_gradients = True
     training_defaults: ClassVar[dict[str, Any]] = {
         "steps": 400,
         "learning_rate": 1e-3,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from textward.base.arrays import Ints
-from textward.base.errors import RunError
+from textward.base.errors import InputError, RunError
 from textward.defenses.base import Batch, Corpus, Defense, Update
 from textward.defenses.embedding_adversarial import Perturbation, with_adversary
 from textward.models.devices import seeded
@@ -32,6 +32,13 @@ class Trainer:
         self.step = 0
         self._corpus, self._rows = corpus, defense.take_rows(corpus)
         self._companion = companion if defense.trains_classifier else None
+        obstacle = defense.model.gradient_obstacle()
+        if obstacle and (defense.needs_gradients or self._companion):
+            name = defense.kind if defense.needs_gradients else "embedding_adversarial"
+            raise InputError(
+                f"The defense '{name}' does not apply: it needs gradients, and {obstacle}. "
+                "Change the model, or use another defense ('augment' takes any)."
+            )
         self._order: tuple[int, Ints] | None = None
         named, side = defense.model.named_parameters(), defense.side_weights()
         self.parameters = {name: tensor for name, tensor in named if tensor.requires_grad}

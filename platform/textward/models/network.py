@@ -96,6 +96,17 @@ class Network(Classifier, nn.Module):
     def reading(self) -> object:
         """All that decides the scores besides the weights and the labels, as JSON values."""
 
+    def configuration(self) -> object:
+        """The settings as JSON values, without those that only say where files were read from."""
+        settings = self.settings.model_dump(mode="json", exclude={"pretrained", "trust_remote_code"})
+        if isinstance(settings.get("embedding"), str):  # the vectors are among the weights
+            del settings["embedding"]
+        return settings
+
+    def gradient_obstacle(self) -> str | None:
+        """Why `classify` has no gradients on the vectors of `embed`, or None if it has them."""
+        return None
+
     def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
         """Logits with gradients. A random model gives their mean over the draws of `keys`."""
         logits: Tensor = self.last_layer()(self.features(embedded))
@@ -179,6 +190,16 @@ class Wrapper(Network):
 
     def reading(self) -> object:
         return [self.settings.model_dump(), self.base.reading()]
+
+    def configuration(self) -> object:
+        return [super().configuration(), self.base.configuration()]
+
+    def gradient_obstacle(self) -> str | None:
+        return self.base.gradient_obstacle()
+
+    @property
+    def device(self) -> torch.device:
+        return self.base.device
 
     def remembering(self) -> AbstractContextManager[None]:
         return self.base.remembering()

@@ -1,9 +1,10 @@
 """Any Hugging Face sequence classifier."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from threading import Lock, get_ident
+from contextlib import contextmanager
+from threading import Lock
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -11,11 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from textward.base.arrays import Floats
+from textward.base.errors import InputError, TextwardError
 from textward.base.files import fingerprint
-from textward.models.batching import in_groups, length_groups
+from textward.base.noise import Keys
+from textward.models.batching import in_groups
 from textward.models.conv_kernels import as_array
-from textward.models.first_token import first_token_only
-from textward.models.network import Embedded, Layout, Lexicon, Network, pad_rows
+from textward.models.network import Embedded, Layout, Lexicon, Network
+from textward.models.transformer_probe import UNLIMITED, probe, refusal, short_cause, token_limit
+from textward.models.transformer_runner import embedding_table, output_layer
 from textward.spec.schema import Count, ModelSettings, Natural
 from textward.threats.words import is_word
 
@@ -23,7 +27,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 _PADDING_SHARE = {"cpu": 0.1, "cuda": 1.0}
 _TOKENIZING = Lock()  # a call changes the tokenizer's settings
-_UNLIMITED = 1_000_000  # a tokenizer with no limit gives a far larger number
+# What a config says about its origin, its labels or its training, and what saving adds to it.
+_NO_EFFECT = {
+    *("transformers_version", "architectures", "auto_map", "dtype", "name_or_path", "use_cache"),
+    *("id2label", "label2id", "problem_type"),
+    *("format", "textward", "labels", "model", "checksums"),
+}
 
 
 class TransformerSettings(ModelSettings):
@@ -50,23 +59,13 @@ def whole_characters(text: str) -> str:
     return _SURROGATE.sub("\ufffd", text)
 
 
-def _token_limit(network: Any, tokenizer: Any) -> int:
-    positions = getattr(network.config, "max_position_embeddings", None) or _UNLIMITED
-    table = getattr(getattr(network.base_model, "embeddings", None), "position_embeddings", None)
-    if getattr(table, "padding_idx", None) is not None:  # RoBERTa counts from past its padding
-        positions -= table.padding_idx + 1  # type: ignore[union-attr]
-    return int(min(positions if positions > 0 else _UNLIMITED, tokenizer.model_max_length))
-
-
-def _output_layer(network: Any) -> nn.Linear:
-    layers = [it for it in network.modules() if isinstance(it, nn.Linear)]
-    return next(it for it in reversed(layers) if it.out_features == network.config.num_labels)
-
-
-def _on_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
-    """A server's other threads call the same layers with texts of their own."""
-    thread = get_ident()
-    return lambda *arguments: hook(*arguments) if get_ident() == thread else None
+def _deciding(config: dict[str, Any]) -> dict[str, Any]:
+    """The values of a config, and of the configs inside it, that can decide a score."""
+    return {
+        name: _deciding(value) if isinstance(value, dict) else value
+        for name, value in config.items()
+        if name not in _NO_EFFECT and not name.startswith("_")
+    }
 
 
 class Transformer(Network):
@@ -79,13 +78,15 @@ class Transformer(Network):
         self.settings, self.network, self.tokenizer = settings, network, tokenizer
         config = network.config
         self.labels = tuple(str(config.id2label[at]) for at in range(config.num_labels))
-        self.max_length = min(settings.max_length or _UNLIMITED, _token_limit(network, tokenizer))
+        self.eval()
+        self.max_length = min(settings.max_length or UNLIMITED, token_limit(network, tokenizer))
         tokenizer.model_max_length = self.max_length
-        if config.pad_token_id is None:  # a decoder finds its last token by the padding
-            config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
+        self.runner = probe(settings.pretrained, network, tokenizer, self.max_length)
         self._remembered: dict[str, Floats] | None = None
         self._freeze(settings.frozen_layers)
-        self.eval()
+
+    def _refusal(self, cause: str, cure: str) -> InputError:
+        return refusal(self.settings.pretrained, self.network.config, cause, cure)
 
     def _freeze(self, count: int) -> None:
         """The lowest layers, and all that lies before them."""
@@ -105,48 +106,89 @@ class Transformer(Network):
             )
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
-        """A decoder adds no token, and needs one even for the empty text."""
-        rows = self._tokenize(texts, truncation=True)["input_ids"] if texts else []
-        return [row or [self.network.config.pad_token_id] for row in rows]
+        return list(self._tokenize(texts, truncation=True)["input_ids"]) if texts else []
 
-    def _embed_ids(self, rows: Sequence[Sequence[int]]) -> Embedded:
-        ids, mask = pad_rows(rows, self.network.config.pad_token_id, self.device)
-        return Embedded(self.network.get_input_embeddings()(ids), mask, ids)
+    @property
+    def device(self) -> torch.device:
+        return self.runner.device
 
     def embed(self, texts: Sequence[str]) -> Embedded:
-        return self._embed_ids(self._ids(texts))
+        """A decoder adds no token, and needs one to train on the empty text."""
+        return self.runner.embed([row or [self.runner.fill] for row in self._ids(texts)])
 
-    def _run(self, embedded: Embedded) -> Tensor:
-        """Hooks swap in the vectors and catch the features, so any architecture will do."""
-        caught: list[Tensor] = []
-        network = self.network
-        with ExitStack() as hooks, first_token_only(network):
-            table, last = network.get_input_embeddings(), _output_layer(network)
-            swap = _on_this_thread(lambda *_: embedded.vectors)
-            catch = _on_this_thread(lambda _, inputs: caught.append(inputs[0]))
-            hooks.enter_context(table.register_forward_hook(swap))
-            hooks.enter_context(last.register_forward_pre_hook(catch))
-            network(input_ids=embedded.ids, attention_mask=embedded.mask.long())
-        features = caught[-1]
-        if features.dim() == 3:  # a decoder scores every position, and keeps the last real one
-            real = (embedded.ids != network.config.pad_token_id) & embedded.mask
-            places = torch.arange(real.shape[1], device=real.device)
-            features = features[torch.arange(len(real)), (places * real).argmax(1)]
-        return features
+    def _width(self) -> int:
+        return self.last_layer().in_features if self.runner.gives_features else len(self.labels)
 
-    def _groups(self, lengths: Sequence[int], waste: float = 0) -> Any:
+    def _guarded(self, run: Callable[[list[int]], Tensor], rows: list[int]) -> Tensor:
+        """`run(rows)`. If that fails each text runs alone, and one that fails again gets NaN."""
+        try:
+            outputs = run(rows)
+            if len(rows) == 1 or outputs.isfinite().all():
+                return outputs
+        except (torch.OutOfMemoryError, MemoryError, TextwardError):
+            raise
+        except Exception as error:  # the library has no common root for its errors
+            if len(rows) == 1 and self.training:
+                raise self._refusal(
+                    f"fails on a training text ({short_cause(error)})",
+                    "Remove the texts that it cannot read, or fine-tune another model.",
+                ) from None
+            if len(rows) == 1:
+                return torch.full((1, self._width()), torch.nan, device=self.device)
+        return torch.cat([self._guarded(run, [row]) for row in rows])
+
+    def _groups(self, ids: Sequence[Sequence[int]], waste: float = 0) -> Iterator[list[int]]:
         device = self.device.type
-        return length_groups(lengths, _BATCH_TOKENS[device], max(waste, _PADDING_SHARE[device]))
+        return self.runner.groups(ids, _BATCH_TOKENS[device], max(waste, _PADDING_SHARE[device]))
 
-    def features(self, embedded: Embedded) -> Tensor:
+    def _outputs(self, embedded: Embedded) -> Tensor:
         """Texts of like length run together: padding costs as much as text does."""
-        lengths, parts = embedded.mask.sum(1).tolist(), []
-        groups = list(self._groups(lengths, waste=0.25))
-        for rows in groups:
+        lengths = embedded.mask.sum(1).tolist()
+        ids = [row[:length] for row, length in zip(embedded.ids.tolist(), lengths, strict=True)]
+
+        def run(rows: list[int]) -> Tensor:
             at = (rows, slice(lengths[rows[-1]]))
             part = Embedded(embedded.vectors[at], embedded.mask[at], embedded.ids[at])
-            parts.append(self._run(part))
-        return torch.cat(parts)[np.argsort([row for rows in groups for row in rows]).tolist()]
+            return self.runner.on_vectors(part)
+
+        groups = list(self._groups(ids, waste=0.25))
+        outputs = torch.cat([self._guarded(run, rows) for rows in groups])
+        if not outputs.requires_grad:  # every text may have failed, and autograd needs a graph
+            outputs = outputs + embedded.vectors[:0].sum()
+        return outputs[np.argsort([row for rows in groups for row in rows]).tolist()]
+
+    def _output_rows(self, texts: Sequence[str]) -> Floats:
+        """Always in full precision: with 8-bit layers, a search misses witnesses."""
+        ids = self._ids(texts)
+        readable = [at for at, row in enumerate(ids) if row]  # the library needs a token
+
+        def run(rows: list[int]) -> Tensor:
+            return self.runner.on_ids([ids[readable[row]] for row in rows])
+
+        outputs = np.full((len(texts), self._width()), np.nan)
+        outputs[readable] = in_groups(
+            lambda rows: as_array(self._guarded(run, rows)),
+            self._groups([ids[at] for at in readable]),
+            (len(readable), outputs.shape[1]),
+        )
+        return outputs
+
+    def features(self, embedded: Embedded) -> Tensor:
+        self.last_layer()  # refuses a model that has no features
+        return self._outputs(embedded)
+
+    def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
+        return super().classify(embedded) if self.runner.gives_features else self._outputs(embedded)
+
+    def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        if self.runner.gives_features:
+            return super().logit_rows(texts, rough)
+        return self._output_rows(texts)
+
+    def gradient_obstacle(self) -> str | None:
+        if self.runner.has_gradients:
+            return None
+        return f"this {self.network.config.model_type} model gives none on its embeddings"
 
     @contextmanager
     def remembering(self) -> Iterator[None]:
@@ -157,33 +199,34 @@ class Transformer(Network):
             self._remembered = None
 
     def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
+        self.last_layer()  # refuses a model that has no features
         known = self._remembered
         if known is None or not rough or not texts:
-            return self._compute_features(texts)
+            return self._output_rows(texts)
         new = [text for text in dict.fromkeys(texts) if text not in known]
-        known |= zip(new, self._compute_features(new).astype(np.float32), strict=True)
+        known |= zip(new, self._output_rows(new).astype(np.float32), strict=True)
         return np.stack([known[text] for text in texts])
 
-    def _compute_features(self, texts: Sequence[str]) -> Floats:
-        """Always in full precision: with 8-bit layers, a search misses witnesses."""
-        ids = self._ids(texts)
-
-        def run(rows: list[int]) -> Floats:
-            return as_array(self._run(self._embed_ids([ids[row] for row in rows])))
-
-        groups = self._groups([len(row) for row in ids])
-        return in_groups(run, groups, (len(texts), self.last_layer().in_features))
-
     def last_layer(self) -> nn.Linear:
-        return _output_layer(self.network)
+        last = output_layer(self.network)
+        if last is None or not self.runner.gives_features:
+            raise self._refusal(
+                "does not take its scores straight from a linear layer, so it has no features",
+                "Use a defense other than 'siena', or another model.",
+            )
+        return last
 
     def embedding_matrix(self) -> Tensor:
-        matrix: Tensor = self.network.get_input_embeddings().weight
-        return matrix
+        if table := embedding_table(self.network):
+            return table.weight
+        raise self._refusal(
+            "has no table of token embeddings", "Use the defense 'augment', or another model."
+        )
 
     def redraw(self) -> None:
         """What was pretrained stays."""
-        self.last_layer().reset_parameters()
+        if last := output_layer(self.network):
+            last.reset_parameters()
 
     def layout(self, text: str) -> Layout:
         tokens = self._tokenize([text], truncation=True, return_offsets_mapping=True)
@@ -205,9 +248,27 @@ class Transformer(Network):
         return Lexicon([words[at] for at in whole], np.array(whole, np.int64))
 
     def reading(self) -> object:
-        probe = self.pieces([" Ünïcode, Case and  spaces\t🙂"])  # shows how it normalises
+        sample = self.pieces([" Ünïcode, Case and  spaces\t🙂"])  # shows how it normalises
         vocabulary = fingerprint(sorted(self.tokenizer.get_vocab().items()))
-        return [self.network.config.model_type, self.max_length, vocabulary, probe]
+        return [self.network.config.model_type, self.max_length, vocabulary, sample]
+
+    def configuration(self) -> object:
+        """The settings, the network's config and every step of the tokenizer."""
+        tokenizer = self.tokenizer
+        with _TOKENIZING:
+            steps = json.loads(tokenizer.backend_tokenizer.to_str())
+        for name in ("version", "truncation", "padding", "decoder"):
+            steps.pop(name, None)
+        steps["model"] = fingerprint(steps["model"])  # the vocabulary and merges take megabytes
+        return {
+            "settings": super().configuration(),
+            "network": _deciding(json.loads(self.network.config.to_json_string(use_diff=False))),
+            "tokenizer": steps,
+            "max_length": self.max_length,
+            "truncation_side": tokenizer.truncation_side,
+            "split_special_tokens": tokenizer.split_special_tokens,
+            "inputs": sorted(tokenizer.model_input_names),
+        }
 
     def truncates(self, text: str) -> bool:
         return len(self._tokenize([text])["input_ids"][0]) > self.max_length

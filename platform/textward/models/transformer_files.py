@@ -1,23 +1,90 @@
 """Reading a Hugging Face classifier, to audit it or to fine-tune it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError, safe_open
 
 from textward.base.errors import InputError
 from textward.data.dataset import matching_label
 from textward.models.pretrained import model_folder, require_safetensors, transformers_library
 from textward.models.transformer import Transformer, TransformerSettings
+from textward.models.transformer_probe import refusal, short_cause
+
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_TOKENIZER_FILES = (
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("vocab.json", "vocab.txt", "merges.txt", "*.model"),
+)
+
+
+def _damaged(file: Path, cause: str) -> InputError:
+    return InputError(f"{file} did not load ({cause}). Restore it, or download the model again.")
+
+
+def _json_object(file: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(file.read_text(encoding="utf-8"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise _damaged(file, short_cause(error)) from None
+    if not isinstance(value, dict):
+        raise _damaged(file, "it holds no JSON object")
+    return value
+
+
+def _tensor_names(file: Path) -> set[str]:
+    """Opening the file checks its header, and its length against that."""
+    try:
+        with safe_open(file, "pt") as tensors:
+            return set(tensors.keys())
+    except (OSError, SafetensorError) as error:
+        raise _damaged(file, short_cause(error)) from None
+
+
+def _checked_weights(folder: Path) -> str:
+    """Check the weights or all their shards, and return the name of the file that lists them."""
+    if (folder / _WEIGHTS).exists():
+        _tensor_names(folder / _WEIGHTS)
+        return _WEIGHTS
+    shards = _json_object(folder / _INDEX).get("weight_map")
+    if not (isinstance(shards, dict) and shards and {*map(type, shards.values())} == {str}):
+        raise _damaged(folder / _INDEX, "it has no weight_map from tensors to files")
+    if absent := [it for it in shards.values() if not (folder / it).is_file()]:
+        raise _damaged(folder / _INDEX, f"it lists {absent[0]}, which is missing")
+    held = {shard: _tensor_names(folder / shard) for shard in set(shards.values())}
+    for name, shard in shards.items():
+        if name not in held[shard]:
+            raise _damaged(folder / shard, f"it lacks {name}, which {_INDEX} lists")
+    return _INDEX
+
+
+def _checked_tokenizer(folder: Path) -> str:
+    """Check the tokenizer's JSON files, and return the names of all its files."""
+    files = [file for pattern in _TOKENIZER_FILES for file in sorted(folder.glob(pattern))]
+    for file in files:
+        if file.suffix == ".json":
+            _json_object(file)
+    return ", ".join(file.name for file in files) or "tokenizer.json"
+
+
+@contextmanager
+def _reading(source: str, files: str) -> Iterator[None]:
+    """Turn any error of the library into one that names the files it was reading."""
+    try:
+        yield
+    except Exception as error:  # the library has no common root for its errors
+        raise InputError(f"{source} did not load ({short_cause(error)}). Check {files}.") from None
 
 
 def _check_code(folder: Path, settings: TransformerSettings) -> None:
     """Without this, the library could quietly use its own architecture of the same name."""
     files = (folder / name for name in ("config.json", "tokenizer_config.json"))
     if not settings.trust_remote_code and any(
-        "auto_map" in json.loads(file.read_bytes()) for file in files if file.is_file()
+        "auto_map" in _json_object(file) for file in files if file.is_file()
     ):
         raise InputError(
             f"{settings.pretrained} brings code of its own. If you have read and trust it, pass "
@@ -34,16 +101,20 @@ def _name_labels(config: Any, labels: Sequence[str]) -> None:
     config.problem_type = None
 
 
-def _check_classifier(source: str, config: Any, missing: Sequence[str]) -> None:
+def _check_classifier(source: str, config: Any, weights: str, missing: Sequence[str]) -> None:
     if missing:
-        raise InputError(
-            f"{source} is no trained classifier: it lacks {min(missing)}. Fine-tune it first, "
-            f"with model: {{kind: transformer, from: {source}}} in a spec."
+        raise refusal(
+            source,
+            config,
+            f"is no trained classifier: {weights} lacks {min(missing)}",
+            f"Fine-tune it first, with model: {{kind: transformer, from: {source}}} in a spec.",
         )
     if config.num_labels < 2 or config.problem_type not in (None, "single_label_classification"):
-        raise InputError(
-            f"{source} gives a number or several labels for a text. "
-            "Name a classifier that picks one of two or more classes."
+        raise refusal(
+            source,
+            config,
+            "gives a number or several labels for a text",
+            "Name a classifier that picks one of two or more classes.",
         )
 
 
@@ -55,12 +126,15 @@ def read_transformer(
     folder = folder or model_folder(source, settings.trust_remote_code)
     require_safetensors(folder, source)
     local = {"local_files_only": True, "trust_remote_code": settings.trust_remote_code}
-    try:
-        _check_code(folder, settings)
+    weights, tokenizer_files = _checked_weights(folder), _checked_tokenizer(folder)
+    _check_code(folder, settings)
+    with _reading(source, "config.json"):
         config = library.AutoConfig.from_pretrained(folder, **local)
         before = config.id2label
         if labels:
             _name_labels(config, labels)
+    named = f"{source} (model type {config.model_type})"
+    with _reading(named, f"that config.json describes a classifier with the weights of {weights}"):
         network, loading = library.AutoModelForSequenceClassification.from_pretrained(
             folder,
             config=config,
@@ -70,17 +144,20 @@ def read_transformer(
             output_loading_info=True,
             **local,
         )
+    with _reading(named, tokenizer_files):
         tokenizer = library.AutoTokenizer.from_pretrained(folder, **local)
-    except InputError:
-        raise
-    except Exception as error:  # the library has no common root for its errors
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(f"{source} did not load ({cause}). Check its files.") from None
+        # With no files for it, the library makes a tokenizer that reads every word as unknown.
+        blank = len(tokenizer) <= len(tokenizer.all_special_ids)
+        if not tokenizer.model_max_length > 0:
+            raise ValueError("model_max_length is not above 0")
     if not labels:
-        _check_classifier(source, config, loading["missing_keys"])
-    # With no files for it, the library makes a tokenizer that reads every word as unknown.
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"{source} has no tokenizer that gives offsets. Add its tokenizer.json.")
+        _check_classifier(source, config, weights, loading["missing_keys"])
+    if blank:
+        cure = f"Restore its {tokenizer_files}."
+        raise refusal(source, config, "has a tokenizer with no vocabulary", cure)
+    if not tokenizer.is_fast:
+        cure = "Add its tokenizer.json, or audit it as a Python function."
+        raise refusal(source, config, "has no tokenizer that gives offsets", cure)
     model = Transformer(settings, network, tokenizer)
     if config.id2label != before:
         model.redraw()

@@ -1,0 +1,181 @@
+"""Running a Hugging Face network on batches of token ids."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from threading import Lock, get_ident
+from typing import Any, Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from textward.models.batching import length_groups
+from textward.models.first_token import first_token_only
+from textward.models.module_state import restoring
+from textward.models.network import Embedded, pad_rows
+
+Batching = Literal["padded", "equal lengths", "single"]
+
+LONGEST_PADDED = 512  # past this, some networks choose their attention by the padded length
+_STATEFUL_PASS = Lock()
+
+
+def setting_of(network: Any, name: str) -> Any:
+    """A value of the config, or of its part for text where the model also reads images."""
+    value = getattr(network.config.get_text_config(), name, None)
+    return getattr(network.config, name, None) if value is None else value
+
+
+def marker_ids(network: Any) -> list[int]:
+    """The tokens by which a network may find the end of a text."""
+    values = (setting_of(network, name) for name in ("pad_token_id", "eos_token_id"))
+    ids = [it for value in values for it in (value if isinstance(value, list) else [value])]
+    return sorted({it for it in ids if it is not None})
+
+
+def output_layer(network: Any) -> nn.Linear | None:
+    """The last linear layer with one output for each class."""
+    layers = [it for it in network.modules() if isinstance(it, nn.Linear)]
+    return next((it for it in layers[::-1] if it.out_features == network.config.num_labels), None)
+
+
+def embedding_table(network: Any) -> nn.Embedding | None:
+    """The tokens' embeddings, if the network keeps them in one table."""
+    try:
+        table = network.get_input_embeddings()
+    except (NotImplementedError, AttributeError):
+        return None
+    return table if isinstance(table, nn.Embedding) else None
+
+
+class TokenTypes(NamedTuple):
+    """The `token_type_ids` of the tokens added before a text, of its own, and of those after it."""
+
+    before: list[int]
+    own: int
+    after: list[int]
+
+    def of(self, length: int) -> list[int]:
+        middle = [self.own] * (length - len(self.before) - len(self.after))
+        return [*self.before, *middle, *self.after][:length]
+
+
+class _Stop(BaseException):
+    """Ends a pass early, with the features of every position."""
+
+
+def _on_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """A server's other threads call the same layers with texts of their own."""
+    thread = get_ident()
+    return lambda *arguments: hook(*arguments) if get_ident() == thread else None
+
+
+def _swap(embedded: Embedded, table: nn.Embedding, inputs: Any, output: Tensor) -> Tensor:
+    """Put the batch's vectors in place of a look-up of its ids.
+
+    The network may have padded the ids further, or have shifted them by one for its decoder.
+    """
+    seen, ids = inputs[0], embedded.ids
+    for shift in (0, 1):
+        count = min(ids.shape[1], seen.shape[-1] - shift)
+        if seen.dim() == 2 and torch.equal(seen[:, shift : shift + count], ids[:, :count]):
+            with torch.no_grad():  # some tables multiply their rows by a constant
+                scale = (output.norm() / table.weight[seen].norm()).nan_to_num(1.0)
+            vectors = scale * embedded.vectors[:, :count]
+            return torch.cat([output[:, :shift], vectors, output[:, shift + count :]], 1)
+    return output
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A network with the way to run it that the probe found right."""
+
+    network: Any
+    fill: int  # the id that pads
+    token_types: TokenTypes | None  # None where the tokenizer gives none
+    always_masks: bool  # the tokenizer gives a mask even for a text alone
+    stateful: bool  # a pass changes the network
+    gives_features: bool  # the logits are the output layer's; if not, passes give logits
+    batching: Batching
+    has_gradients: bool = False
+
+    @property
+    def device(self) -> torch.device:
+        device: torch.device = next(self.network.parameters()).device
+        return device
+
+    def groups(
+        self, rows: Sequence[Sequence[int]], most_tokens: int, waste: float
+    ) -> Iterator[list[int]]:
+        """The rows that may share a batch, shortest first within each.
+
+        Those of one batch hold the same markers: BART refuses a batch whose counts of them differ.
+        """
+        markers, kinds = set(marker_ids(self.network)), defaultdict(list)
+        for at, row in enumerate(rows):
+            pads = self.batching == "padded" and len(row) <= LONGEST_PADDED
+            kinds[0 if pads else len(row), *filter(markers.__contains__, row)].append(at)
+        most = 0 if self.batching == "single" else most_tokens
+        for members in kinds.values():
+            for group in length_groups([len(rows[at]) for at in members], most, waste):
+                yield [members[at] for at in group]
+
+    def embed(self, rows: Sequence[Sequence[int]]) -> Embedded:
+        """Without gradients the vectors are zeros, which no pass reads."""
+        ids, mask = pad_rows(rows, self.fill, self.device)
+        table = embedding_table(self.network)
+        if table is None or not self.has_gradients:
+            return Embedded(torch.zeros(*ids.shape, 1, device=ids.device), mask, ids)
+        known = ids.clamp(0, len(table.weight) - 1)  # the pass itself fails on any other
+        return Embedded(functional.embedding(known, table.weight, table.padding_idx), mask, ids)
+
+    def on_ids(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        """The features of one batch, or its logits where features cannot be had."""
+        return self._run(*pad_rows(rows, self.fill, self.device))
+
+    def on_vectors(self, embedded: Embedded) -> Tensor:
+        """As `on_ids`, with gradients that reach the batch's vectors."""
+        table = embedding_table(self.network)
+        with ExitStack() as hooks:
+            if table is not None and self.has_gradients:
+                swap = _on_this_thread(partial(_swap, embedded))
+                for it in self.network.modules():  # an encoder and its decoder each have a table
+                    if isinstance(it, nn.Embedding) and it.weight is table.weight:
+                        hooks.enter_context(it.register_forward_hook(swap))
+            return self._run(embedded.ids, embedded.mask)
+
+    def _inputs(self, ids: Tensor, mask: Tensor) -> dict[str, Tensor]:
+        inputs = {"input_ids": ids}
+        if self.always_masks or not mask.all():
+            inputs["attention_mask"] = mask.long()
+        if self.token_types:
+            types = [self.token_types.of(length) for length in mask.sum(1).tolist()]
+            inputs["token_type_ids"] = pad_rows(types, 0, ids.device)[0]
+        return inputs
+
+    def _pass_features_on(self, layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        """In the logits' place, the features get whatever pooling follows the output layer."""
+        # A decoder with no padding token keeps the last position, and refuses to for a batch.
+        text_config = self.network.config.get_text_config()
+        if inputs[0].dim() == 3 and getattr(text_config, "pad_token_id", None) is None:
+            raise _Stop(inputs[0])
+        return inputs[0]
+
+    def _run(self, ids: Tensor, mask: Tensor) -> Tensor:
+        network = self.network
+        with ExitStack() as stack:
+            if self.stateful:
+                stack.enter_context(_STATEFUL_PASS)
+                stack.enter_context(restoring(network))
+            if self.gives_features and (last := output_layer(network)):
+                stack.enter_context(first_token_only(network))
+                hook = _on_this_thread(self._pass_features_on)
+                stack.enter_context(last.register_forward_hook(hook))
+            try:
+                outputs: Tensor = network(**self._inputs(ids, mask))[0]
+            except _Stop as stop:
+                outputs = stop.args[0][torch.arange(len(ids)), mask.sum(1) - 1]
+        return outputs
