@@ -1,12 +1,13 @@
 """Whether a tiny random classifier of every Hugging Face family gets the library's own scores.
 
-Usage: python benchmarks/transformer_families.py [FAMILY ...]   (all take about five minutes)
+Usage: python benchmarks/transformer_families.py [FAMILY ...]   (all take about three minutes)
 """
 
 import copy
 import os
 import pickle
 import random
+import string
 import sys
 import tempfile
 import warnings
@@ -26,7 +27,8 @@ from textward.models.transformer_probe import short_cause
 os.environ["HF_HUB_OFFLINE"] = "1"
 library = transformers_library()
 
-WORDS = ["<s>", "<pad>", "</s>", "<unk>", *(f"w{at}" for at in range(60))]
+# Single letters are still read where the library puts the family's own tokenizer class in place.
+WORDS = ["<s>", "<pad>", "</s>", "<unk>", *string.ascii_letters, *"01234567"]
 LIMIT = 96
 MOST_WEIGHTS = 30_000_000
 OUTCOMES = ("work", "work without gradients", "refused", "wrong", "could not be built tiny")
@@ -56,7 +58,30 @@ TINY = {name: size for size, names in SIZES.items() for name in names.split()} |
 }
 TOKENS = {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2}
 # What a family needs besides, to be built at this size.
+MAMBA = {"use_mamba_kernels": False, "attn_layer_period": 2, "attn_layer_offset": 1}
+ROTARY = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 2, 4]}
 EXTRA = {
+    "axk1": {"head_dim": 8},
+    "cohere_compass_text": {"rope_parameters": {"full_attention": ROTARY}},
+    "deepseek_v3": {"head_dim": 8},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 8},
+    "jamba": MAMBA,
+    "layoutlmv3": {"coordinate_size": 4, "shape_size": 8},
+    "lilt": {"hidden_size": 48},
+    "mobilebert": {"intra_bottleneck_size": 16, "initializer_range": 0.1},
+    "reformer": {
+        "attn_layers": ["local", "lsh"],
+        "axial_pos_embds_dim": [16, 16],
+        "axial_pos_shape": [8, 16],
+        "max_position_embeddings": 128,
+        "hash_seed": 0,
+    },
+    "zamba": MAMBA | {"num_hidden_layers": 6, "attention_head_dim": 32, "mamba_dt_rank": 4},
+    "zamba2": {
+        "layers_block_type": ["mamba", "hybrid"],
+        "chunk_size": 16,
+        "use_mamba_kernels": False,
+    },
 }
 
 
@@ -99,7 +124,7 @@ def awkward_texts():
     rng = random.Random(1)
     lengths = [0, 1, 1, 2, 3, 4, 5, 5, 7, 20, 21, 22, 61, 62, 63, 65, LIMIT - 3, LIMIT - 2, 200]
     texts = [" ".join(rng.choices(WORDS[4:], k=length)) for length in lengths]
-    marked = ["w1 </s>", "w1 </s> w2", "</s> </s>", "w3 <pad>", "<pad> w3 w4", "<pad>", "<s> w5 ?"]
+    marked = ["b </s>", "b </s> c", "</s> </s>", "d <pad>", "<pad> d e", "<pad>", "<s> f ?"]
     return rng.sample([*texts, *marked], len(texts) + len(marked))
 
 
@@ -119,7 +144,7 @@ def library_scores(folder, texts):
 
 def gradient_error(model):
     """How far the slope along the gradient is from a finite difference, as a share of it."""
-    embedded = model.embed(["w1 w2 w3 w4 w5 w6 w7", "w8 w9 w10 w11 w12 w13"])
+    embedded = model.embed(["b c d e f g h", "i j k l m n"])
     vectors = embedded.vectors.detach().requires_grad_()
 
     def margin(at):
@@ -174,6 +199,8 @@ def examine(family, folder):
         return "wrong", fault
     runner = model.runner
     remark = runner.batching + ("" if runner.gives_features else ", no features")
+    if np.array_equal(*model.scores(["a b c d e f", "g h i j k l"])):
+        remark += ", but its scores ignore the words"
     return "work" if runner.has_gradients else "work without gradients", remark
 
 

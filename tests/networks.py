@@ -4,6 +4,7 @@ from string import ascii_lowercase
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from builders import LABELS
 from textward import load_data
@@ -67,6 +68,34 @@ def save_transformer(family, folder, head=True, labels=LABELS, size=16):
         kind = library.AutoModelForSequenceClassification if head else library.AutoModel
         kind.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+TOKENS = ["[PAD]", "[END]", "[START]", "[UNK]", *(a + b for a in "bdfgk" for b in "aeiou")]
+
+
+def word_tokenizer(template="[START] $A [END]", **options):
+    """Each of `TOKENS` is one token, and it reads 40."""
+    core = Tokenizer(models.WordLevel({it: at for at, it in enumerate(TOKENS)}, "[UNK]"))
+    core.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    added = [("[START]", 2), ("[END]", 1)]
+    core.post_processor = processors.TemplateProcessing(template, special_tokens=added)
+    named = {"pad_token": "[PAD]", "eos_token": "[END]", "unk_token": "[UNK]"}
+    return transformers_library().PreTrainedTokenizerFast(
+        tokenizer_object=core, **named | {"model_max_length": 40} | options
+    )
+
+
+def save_family(family, folder, settings, tokenizer=None):
+    """A classifier of any family, over the words of `TOKENS`."""
+    library = transformers_library()
+    shared = {"vocab_size": len(TOKENS), "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 2}
+    if "text_config" in settings:
+        shared, settings = {}, settings | {"text_config": shared | settings["text_config"]}
+    config = library.AutoConfig.for_model(family, **shared | settings)
+    with seeded(2):
+        library.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    (tokenizer or word_tokenizer()).save_pretrained(folder)
     return folder
 
 

@@ -98,7 +98,9 @@ class Network(Classifier, nn.Module):
 
     def configuration(self) -> object:
         """The settings as JSON values, without those that only say where files were read from."""
-        settings = self.settings.model_dump(mode="json", exclude={"pretrained", "trust_remote_code"})
+        settings = self.settings.model_dump(
+            mode="json", exclude={"pretrained", "trust_remote_code"}
+        )
         if isinstance(settings.get("embedding"), str):  # the vectors are among the weights
             del settings["embedding"]
         return settings

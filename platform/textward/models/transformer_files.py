@@ -130,6 +130,9 @@ def read_transformer(
     _check_code(folder, settings)
     with _reading(source, "config.json"):
         config = library.AutoConfig.from_pretrained(folder, **local)
+        # Any other attention is a kernel, which the library would fetch from the hub and run.
+        if config._attn_implementation not in (None, "eager", "sdpa"):
+            config._attn_implementation = None
         before = config.id2label
         if labels:
             _name_labels(config, labels)
@@ -140,7 +143,7 @@ def read_transformer(
             config=config,
             dtype=torch.float32,
             use_safetensors=True,
-            ignore_mismatched_sizes=bool(labels),
+            ignore_mismatched_sizes=True,
             output_loading_info=True,
             **local,
         )
@@ -150,6 +153,9 @@ def read_transformer(
         blank = len(tokenizer) <= len(tokenizer.all_special_ids)
         if not tokenizer.model_max_length > 0:
             raise ValueError("model_max_length is not above 0")
+    if not labels and (misfits := loading["mismatched_keys"]):
+        cause = f"gives {min(misfits)[0]} another shape in config.json than in {weights}"
+        raise refusal(source, config, cause, "Restore both files.")
     if not labels:
         _check_classifier(source, config, weights, loading["missing_keys"])
     if blank:

@@ -86,7 +86,7 @@ class _Probe:
         )
         self.rng = random.Random(0)
         self.special = set(tokenizer.all_special_ids)
-        self.plain = [self._sample(self._words(count), count) for count in (0, 1, 9, 13)]
+        self.plain = [self._sample(self._words(count), count) for count in (0, 1, 11)]
         self.twins = [self._sample(self._words(6), 6) for _ in range(2)]
         self.marked = [self._sample(text, max_length) for text in self._marked_texts()]
         self.long = self._sample(self._words(self._long_length()), self._long_length())
@@ -192,31 +192,29 @@ class _Probe:
                     return False
         return True
 
-    def _with_gradients(self, runner: Runner) -> Runner | None:
-        """The runner, with gradients if they are real. None if they show that a batch leaks.
+    def _gradients_agree(self, runner: Runner) -> bool:
+        """Whether the gradients are real, and reach no text but their own.
 
         Two texts trade their vectors, and must then trade their scores. The first one's gradient
-        is exactly 0 on its padding and on the other texts, or they reach its scores: this shows a
-        leak that is still too small to see, and that fine-tuning would enlarge.
+        must be exactly 0 on its padding and on the other texts. This shows a leak that is too
+        small to see in the scores, and that fine-tuning would enlarge.
         """
-        first, second = self.twins
-        if embedding_table(self.network) is None or first.logits is None or second.logits is None:
-            return runner
-        trial, wanted = replace(runner, has_gradients=True), [second, first, self.plain[2]]
         size = {"single": 1, "equal lengths": 2, "padded": 3}[runner.batching]
-        embedded = trial.embed([it.ids for it in (first, second, self.plain[2])[:size]])
-        vectors = trial.embed([it.ids for it in wanted[:size]]).vectors.detach().requires_grad_()
+        given, wanted = ([*it, self.plain[2]][:size] for it in (self.twins, self.twins[::-1]))
+        if embedding_table(self.network) is None or any(it.logits is None for it in wanted):
+            return False
+        vectors = runner.embed([it.ids for it in wanted]).vectors.detach().requires_grad_()
         try:
             with torch.enable_grad(), plain_kernels():
-                outputs = trial.on_vectors(embedded.holding(vectors))
-                (gradient,) = torch.autograd.grad(outputs[0] @ torch.randn_like(outputs[0]), vectors)
+                outputs = runner.on_vectors(runner.embed([it.ids for it in given]).holding(vectors))
+                blend = outputs[0] @ torch.randn_like(outputs[0])
+                (gradient,) = torch.autograd.grad(blend, vectors)
         except Exception:  # the library has no common root for its errors
-            return runner
-        own = gradient[0, : len(first.ids)]
-        if gradient.count_nonzero() > own.count_nonzero():
-            return None
-        real = own.isfinite().all() and own.any() and self._agree(trial, outputs, wanted[:size])
-        return trial if real else runner
+            return False
+        own = gradient[0, : len(given[0].ids)]
+        on_words = own[[it not in self.special for it in given[0].ids]].any()
+        confined = own.count_nonzero() == gradient.count_nonzero() and own.isfinite().all()
+        return bool(on_words and confined and self._agree(runner, outputs, wanted))
 
     def _batchings(self) -> list[Batching]:
         """Padding would give scores to a text that is too short for the library."""
@@ -235,8 +233,12 @@ class _Probe:
         for gives_features in (True, False) if self._ends_in_output_layer() else (False,):
             for batching in self._batchings():
                 runner = Runner(self.network, *inputs, self.stateful, gives_features, batching)
-                if self._scores_agree(runner) and (found := self._with_gradients(runner)):
-                    return found
+                if not self._scores_agree(runner):
+                    continue
+                if self._gradients_agree(with_gradients := replace(runner, has_gradients=True)):
+                    return with_gradients
+                if batching != "padded":  # only the gradients show that padding is safe
+                    return runner
         raise self._refusal("gives scores that do not follow from a text's tokens alone")
 
 

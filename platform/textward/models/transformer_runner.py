@@ -76,17 +76,17 @@ def _on_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
 def _swap(embedded: Embedded, table: nn.Embedding, inputs: Any, output: Tensor) -> Tensor:
     """Put the batch's vectors in place of a look-up of its ids.
 
-    The network may have padded the ids further, or have shifted them by one for its decoder.
+    The network may have transposed the ids, padded them further, or shifted them for its decoder.
     """
     seen, ids = inputs[0], embedded.ids
+    with torch.no_grad():  # some tables multiply their rows by a constant
+        scale = (output.norm() / table.weight[seen].norm()).nan_to_num(1.0)
     for shift in (0, 1):
         count = min(ids.shape[1], seen.shape[-1] - shift)
         if seen.dim() == 2 and torch.equal(seen[:, shift : shift + count], ids[:, :count]):
-            with torch.no_grad():  # some tables multiply their rows by a constant
-                scale = (output.norm() / table.weight[seen].norm()).nan_to_num(1.0)
             vectors = scale * embedded.vectors[:, :count]
             return torch.cat([output[:, :shift], vectors, output[:, shift + count :]], 1)
-    return output
+    return scale * embedded.vectors.transpose(0, 1) if torch.equal(seen, ids.T) else output
 
 
 @dataclass(frozen=True)
