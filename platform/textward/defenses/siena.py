@@ -1,6 +1,7 @@
 """Training SIENA (its paper's Algorithm 1) on a frozen model's stored features."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -77,7 +78,7 @@ class SienaPatching(Defense[Patching]):
         """The paper's β learns on the validation rows. Trials are scored on those, so not here."""
         order = np.random.default_rng([corpus.seed, 1]).permutation(len(corpus.texts))
         if stored := corpus.features:  # a text that the base cannot read has none to learn from
-            unread = {stored.texts[at] for at in np.flatnonzero(np.isnan(stored.values[:, 0]))}
+            unread = set(compress(stored.texts, np.isnan(stored.values[:, 0])))
             order = order[[corpus.texts[row] not in unread for row in order.tolist()]]
         held = 0 if self.model.heads.beta is None else max(1, round(_BETA_ROWS * len(order)))
         self._corpus, self.beta_rows = corpus, order[:held]
