@@ -58,7 +58,10 @@ def _flip(
 
 
 def has_flip_kernel(model: Classifier, threat: Threat) -> bool:
-    return isinstance(model, ConvModel) and Aligner(model.vocabulary, threat).aligned
+    """Whether look-ups serve. They replace one symbol by one, and so never match a substring."""
+    if not isinstance(model, ConvModel) or threat.matches_substrings:
+        return False
+    return Aligner(model.vocabulary, threat).aligned
 
 
 def flip_once(weights: Weights, lattice: Lattice, rows: Ints, labels: Ints, choices: Ints) -> Ints:

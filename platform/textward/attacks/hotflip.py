@@ -11,6 +11,7 @@ from textward.attacks.driver import Attack
 from textward.attacks.flips import flip_once, has_flip_kernel
 from textward.attacks.search import Search, Target
 from textward.attacks.slopes import Estimator, Gradients
+from textward.base.spool import batched
 from textward.threats.space import single_edits
 from textward.verifiers.method import (
     OUT_OF_QUERIES,
@@ -86,4 +87,16 @@ class HotFlip(Attack):
             rows = [row for row in rows if findings[row].witness is None]
             if not rows:
                 break
+        partial = np.flatnonzero(~lattice.complete).tolist()
+        for rows_left in batched(partial, super().batch_size()):
+            self._search_whole_spaces([(cases[row], findings[row]) for row in rows_left])
         return findings
+
+    def _search_whole_spaces(self, pairs: Sequence[tuple[Case, Finding]]) -> None:
+        """Go on with the general search where the look-ups covered only a part of the space."""
+        unbroken = [(case, found) for case, found in pairs if found.witness is None]
+        cases = [case._replace(queries=case.queries - found.queries) for case, found in unbroken]
+        for (_, found), more in zip(unbroken, super().examine(cases), strict=True):
+            found.witness, found.reason = more.witness, more.reason
+            found.last_try = more.last_try or found.last_try
+            found.queries += more.queries

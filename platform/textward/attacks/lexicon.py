@@ -18,7 +18,7 @@ from textward.models.conv_kernels import as_array
 from textward.models.network import Lexicon, Network
 from textward.threats.space import Edit, Edits
 from textward.threats.threat import take_case
-from textward.threats.words import WORD
+from textward.threats.words import WORD, is_space
 
 ROWS = 256  # in one product with the whole lexicon
 
@@ -120,4 +120,4 @@ class LexiconAttack(Attack):
 
 
 def _characters(text: str) -> list[tuple[int, int]]:
-    return [(at, at + 1) for at, character in enumerate(text) if not character.isspace()]
+    return [(at, at + 1) for at, character in enumerate(text) if not is_space(character)]

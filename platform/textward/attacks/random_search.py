@@ -7,6 +7,10 @@ from textward.attacks.driver import Attack
 from textward.attacks.search import Search, Target
 from textward.threats.space import Edits
 
+# Draws are handed over in parts, so that they are not all kept. The first part is what the growing
+# batches of `explore` add up to before they reach the size of the others.
+_FIRST_PART, _PART = 248, 256
+
 
 def _shuffled(target: Target) -> Iterator[Edits]:
     """A Fisher-Yates shuffle that stores only the ranks it has moved."""
@@ -17,8 +21,17 @@ def _shuffled(target: Target) -> Iterator[Edits]:
         moved[pick] = moved.get(first, first)
 
 
+def _sampled(target: Target) -> Iterator[Edits]:
+    """Independent draws, for a space so large that they do not repeat."""
+    while True:
+        yield target.space.sample_edits(target.rng)
+
+
 class RandomSearch(Attack):
     name = "random"
 
     def search(self, target: Target) -> Search:
-        yield from target.explore(islice(_shuffled(target), target.left))
+        draws = islice((_shuffled if target.space.rankable else _sampled)(target), target.left)
+        going = bool((yield from target.explore(islice(draws, _FIRST_PART))))
+        while going:
+            going = bool((yield from target.explore(islice(draws, _PART), first=_PART)))

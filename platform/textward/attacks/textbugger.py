@@ -1,11 +1,11 @@
 """The black-box `textbugger` attack (Li et al. 2019)."""
 
 import random
-import re
 from collections.abc import Generator
 from typing import Any
 
 import numpy as np
+import regex
 
 from textward.attacks.meaning import MeaningAttack, Span
 from textward.attacks.search import Query, Request, Search, Target
@@ -17,7 +17,7 @@ from textward.threats.words import WORD
 _LEAST_COSINE = 0.8
 _NEAREST_WORDS = 5
 _LOOK_ALIKES = {"o": "0", "l": "1", "i": "1", "a": "@", "e": "3", "s": "5"}
-_SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s)|$)", re.DOTALL)
+_SENTENCE = regex.compile(r"\S.*?(?:[.!?]+(?=\s)|$)", regex.DOTALL)
 
 
 def character_bugs(word: str, rng: random.Random) -> list[str]:

@@ -44,15 +44,16 @@ class Cascade(Rounds):
         if not (enumerates and method.spends_queries):
             return left
         space, budget = self.setting.threat.space(known.text), known.safe_up_to
-        proved = space.count(budget)
-        whole = space.count(len(known.witness) - 1 if known.witness else None) - proved
+
+        def unproved(delta: int | None) -> int:
+            return space.count(delta, beyond=known.safe_up_to, limit=max(left, 0) + 1)
+
+        whole = unproved(len(known.witness) - 1 if known.witness else None)
         if whole <= left:
             return left if method.proves else min(left - whole, max(whole // _ATTACK_SHARE, 1))
-        while space.count(budget + 1) - proved <= (
-            left if method.proves else min(left, allowed // 4)
-        ):
+        while unproved(budget + 1) <= (left if method.proves else min(left, allowed // 4)):
             budget += 1
-        kept = space.count(budget) - proved
+        kept = unproved(budget)
         return kept if method.proves else left - kept
 
     def run_cascade(self, methods: Sequence[Method]) -> None:

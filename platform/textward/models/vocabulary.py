@@ -79,13 +79,17 @@ class Vocabulary:
 def count_symbols(texts: Iterable[str], threat: Threat, level: Level, lowercase: bool) -> list[str]:
     """The texts' symbols, most frequent first, then those that the threat can bring in."""
     counts: Counter[str] = Counter()
+    by_substrings: dict[str, None] = {}
     for text in texts:
         counts.update(split_symbols(text, level))
+        for site in threat.substring_sites(text):
+            by_substrings |= dict.fromkeys(site.alternatives)
     tokens = [token for token, _ in counts.most_common()]
     if threat.level == level:
         brought = [other for token in tokens for other in threat.alternatives(token)]
     else:
         brought = [other for others in threat.table.values() for other in others]
+    brought += by_substrings
     if level == "char" or threat.level == "word":  # typos make words without end
         tokens += [token for other in brought for token in split_symbols(other, level)]
     if level == "char":

@@ -1,11 +1,18 @@
 """Every text that a threat allows for one original: counted, ranked, sampled and tested."""
 
+import math
 import random
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from textward.threats.sampling import Sampler
+
+_TABLE_BYTES = 64 << 20  # for the counts by which members are ranked
+_FEW_EDITS = 8
 
 
 class Site(NamedTuple):
@@ -58,6 +65,8 @@ class Space:
         self.text = text
         self.delta = delta
         self._find_sites = find_sites
+        self._ways: list[list[int]] = []  # [k][i]: the lists of k edits at the sites from i on
+        self._sizes = [1]  # [k]: the members with exactly k edits
 
     @cached_property
     def sites(self) -> list[Site]:
@@ -74,22 +83,73 @@ class Space:
         ]
 
     @cached_property
-    def _ways(self) -> list[list[int]]:
-        """ways[k][i]: how many lists of exactly k edits use only the sites from i on."""
-        backwards = [
-            (len(site.alternatives), following)
-            for site, following in zip(self.sites[::-1], self._following[::-1], strict=True)
-        ]
-        ways = [[1] * (len(self.sites) + 1)]
-        while len(ways) <= self.delta and ways[-1][0]:
-            rest = ways[-1]
-            starting_at = [choices * rest[following] for choices, following in backwards]
-            ways.append(list(accumulate(starting_at, initial=0))[::-1])
-        return ways
+    def _most_edits(self) -> int:
+        """How many edits one member can have."""
+        if any(start == end for start, end, _ in self.sites):
+            return self.delta
+        return min(self.delta, self._apart)
 
-    def count(self, delta: int | None = None) -> int:
-        """How many members have at most `delta` edits, the original included."""
-        return sum(ways[0] for ways in self._ways[: None if delta is None else delta + 1])
+    @cached_property
+    def _apart(self) -> int:
+        """The most sites of which no two overlap."""
+        count, free = 0, len(self.text)
+        for start, end, _ in reversed(self.sites):
+            if end <= free:
+                count, free = count + 1, start
+        return count
+
+    def _one_more_edit(self, ways: list[int]) -> list[int]:
+        pairs = zip(reversed(self.sites), reversed(self._following), strict=True)
+        starting_at = (len(site.alternatives) * ways[following] for site, following in pairs)
+        return list(accumulate(starting_at, initial=0))[::-1]
+
+    def _table_fits(self, edits: int) -> bool:
+        """A count takes some 32 bytes, and about one more for each edit."""
+        return edits <= _FEW_EDITS or len(self.sites) * edits * (32 + edits) <= _TABLE_BYTES
+
+    def _ways_with(self, edits: int) -> list[int]:
+        """For each site: how many lists of exactly so many edits use only it and later ones."""
+        table = self._ways
+        while len(table) <= edits:
+            table.append(self._one_more_edit(table[-1]) if table else [1] * (len(self.sites) + 1))
+        return table[edits]
+
+    def _sizes_up_to(self, edits: int) -> list[int]:
+        """How many members have no edit, one edit, and so on."""
+        if len(self._sizes) <= edits:
+            if self._table_fits(edits):
+                self._sizes = [self._ways_with(size)[0] for size in range(edits + 1)]
+            else:
+                ways, self._sizes = self._ways_with(0), [1]
+                for _ in range(edits):
+                    ways = self._one_more_edit(ways)
+                    self._sizes.append(ways[0])
+        return self._sizes[: edits + 1]
+
+    def count(
+        self, delta: int | None = None, *, beyond: int = -1, limit: int | None = None
+    ) -> int:
+        """How many members have at most `delta` edits, and more than `beyond`.
+
+        The original has none, so it counts by default. The count is exact, which is slow for
+        hundreds of edits on a long text. With a `limit` it stops there, which is quick.
+        """
+        most = self.delta if delta is None else min(delta, self.delta)
+        if most > _FEW_EDITS:
+            most = min(most, self._most_edits)
+            # Sites that lie apart combine freely, which gives a lower bound.
+            edits = min(max(self._apart // 2, beyond + 1), most)
+            if limit is not None and edits > beyond and math.comb(self._apart, edits) >= limit:
+                return limit
+        if most <= beyond:
+            return 0
+        total = sum(self._sizes_up_to(most)[beyond + 1 :])
+        return total if limit is None else min(total, limit)
+
+    @property
+    def rankable(self) -> bool:
+        """Whether every rank can be reached in little memory. Low ranks always can."""
+        return self.delta <= _FEW_EDITS or self._table_fits(self._most_edits)
 
     def edits_at(self, rank: int) -> Edits:
         return tuple(self._edit(*choice) for choice in self._unrank(rank))
@@ -100,12 +160,12 @@ class Space:
 
     def _unrank(self, rank: int) -> list[tuple[int, int]]:
         """The (site, alternative) of each edit of a member."""
-        if not 0 <= rank < self.count():
-            raise IndexError(f"rank {rank} lies outside a space of {self.count()} members")
-        size = 0
-        while rank >= self._ways[size][0]:
-            rank -= self._ways[size][0]
+        size, asked = 0, rank
+        while size <= self.delta and 0 < (members := self._ways_with(size)[0]) <= rank:
+            rank -= members
             size += 1
+        if rank < 0 or size > self.delta or not members:
+            raise IndexError(f"rank {asked} lies outside the space")
         choices, first = [], 0
         for left in range(size, 0, -1):
             ways = self._ways[left]
@@ -116,47 +176,84 @@ class Space:
             choices.append((site, alternative))
         return choices
 
-    def _spell(
-        self, head: str, copied: int, first: int, left: int, resume: Sequence[tuple[int, int]]
-    ) -> Iterator[str]:
-        """`head` plus the original from `copied` with `left` more edits, starting at `resume`."""
-        text, ways = self.text, self._ways[left]
-        first, skipped = resume[0] if resume else (first, 0)
-        resume = resume[1:]
-        for index in range(first, len(self.sites)):
-            if not ways[index]:
+    def _first_choices(self, first: int, edits: int) -> list[tuple[int, int]]:
+        """The lowest-ranked list of so many edits at the sites from `first` on."""
+        choices = []
+        for left in range(edits, 0, -1):
+            while not self._ways[left - 1][self._following[first]]:
+                first += 1
+            choices.append((first, 0))
+            first = self._following[first]
+        return choices
+
+    def _next_choices(self, choices: list[tuple[int, int]], size: int) -> bool:
+        """Advance the first edits of members with `size` edits in place. False at their end."""
+        while choices:
+            site, alternative = choices.pop()
+            left = size - len(choices)
+            if alternative + 1 < len(self.sites[site].alternatives):
+                rest = self._first_choices(self._following[site], left - 1)
+                choices += [(site, alternative + 1), *rest]
+                return True
+            if self._ways[left][site + 1]:
+                choices += self._first_choices(site + 1, left)
+                return True
+        return False
+
+    def _spell(self, choices: list[tuple[int, int]]) -> Iterator[str]:
+        """The members with as many edits as `choices`, from that one on."""
+        text, size = self.text, len(choices)
+        while True:
+            first, skipped = choices.pop()
+            edits = [self._edit(*choice) for choice in choices]
+            copied = edits[-1].end if edits else 0
+            head = apply_edits(text[:copied], edits)
+            for index in range(first, len(self.sites)):
+                start, end, alternatives = self.sites[index]
+                before, after = head + text[copied:start], text[end:]
+                for alternative in alternatives[skipped:]:
+                    yield before + alternative + after
+                skipped = 0
+            if not self._next_choices(choices, size):
                 return
-            start, end, alternatives = self.sites[index]
-            before = head + text[copied:start]
-            for alternative in alternatives[skipped:]:
-                if left == 1:
-                    yield before + alternative + text[end:]
-                else:
-                    following = self._following[index]
-                    yield from self._spell(before + alternative, end, following, left - 1, resume)
-                    resume = ()
-            skipped = 0
 
     def _members_from(self, rank: int) -> Iterator[str]:
-        resume = self._unrank(rank)
-        if not resume:
-            yield self.text
-        for size in range(max(len(resume), 1), len(self._ways)):
-            yield from self._spell("", 0, 0, size, resume)
-            resume = []
+        try:
+            choices = self._unrank(rank)
+        except IndexError:
+            if rank < 0:
+                raise
+            return
+        smallest = len(choices)
+        yield from self._spell(choices) if choices else [self.text]
+        for size in range(smallest + 1, self.delta + 1):
+            if not self._ways_with(size)[0]:
+                return
+            yield from self._spell(self._first_choices(0, size))
 
     def members(self, start: int = 0, stop: int | None = None) -> Iterator[str]:
-        """The texts of the ranks from `start` up to `stop`, in constant memory."""
-        if start >= self.count():
-            return iter(())
+        """The texts of the ranks from `start` up to `stop`, one at a time."""
         return islice(self._members_from(start), None if stop is None else max(stop - start, 0))
 
     def __iter__(self) -> Iterator[str]:
         return self.members()
 
+    @cached_property
+    def _sampler(self) -> "Sampler":
+        from textward.threats.sampling import Sampler  # only huge spaces need the compiler
+
+        options = [len(site.alternatives) for site in self.sites]
+        return Sampler(options, self._following, self.delta)
+
+    def sample_edits(self, rng: random.Random) -> Edits:
+        """The edits of one member, each member as likely as any other."""
+        if self.rankable:
+            return self.edits_at(rng.randrange(self.count()))
+        return tuple(self._edit(*choice) for choice in self._sampler.draw(rng.getrandbits(64)))
+
     def sample(self, rng: random.Random) -> str:
         """One member, each as likely as any other."""
-        return apply_edits(self.text, self.edits_at(rng.randrange(self.count())))
+        return apply_edits(self.text, self.sample_edits(rng))
 
     def edits_for(self, candidate: str) -> Edits | None:
         """The fewest edits that spell `candidate`, or None if it is no member."""

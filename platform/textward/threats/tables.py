@@ -2,16 +2,23 @@
 
 import json
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import regex
 
 from textward.base.errors import InputError, suggest
-from textward.base.text_files import format_of, read_text, split_lines
+from textward.base.text_files import format_of, read_text
 from textward.data.loading import load_data
 from textward.data.resources import find_local, find_resource
+from textward.spec.schema import Level
+from textward.threats.antonyms import find_antonyms
+from textward.threats.doubts import Doubt, Doubts, examples
 from textward.threats.homoglyphs import homoglyphs
 from textward.threats.keyboards import KEYBOARDS
+from textward.threats.tsv import TsvTable
+from textward.threats.words import strip_space
 
 Table = dict[str, tuple[str, ...]]
 TableSource = str | os.PathLike[str] | Mapping[str, Sequence[str]]
@@ -19,14 +26,31 @@ TableSource = str | os.PathLike[str] | Mapping[str, Sequence[str]]
 SYNONYM_TABLES = ("synonyms_ppdb_small", "synonyms_counterfitted")
 BUILTIN_TABLES = (*KEYBOARDS, *SYNONYM_TABLES, "misspellings", "homoglyphs")
 
-_HEADER = re.compile(
-    r"(symbol|char(acter)?|letter|key|word|from|source|original)s?\t"
-    r"(alt(ernative)?|replacement|synonym|neighbou?r|substitut\w+|typo|to|target)s?([\W_\d].*)?",
-    re.IGNORECASE,
-)
+_ANTONYM_LISTS = ("ppdb_antonyms", "wordnet_antonyms")
+_GRAPHEME = regex.compile(r"\X")
 
 
-def _merge(entries: Iterable[tuple[object, object]], origin: str) -> Table:
+class LoadedTable(NamedTuple):
+    name: str
+    entries: Table
+    level: Level
+    doubts: Doubts
+    built_in: bool = False
+
+
+def _is_grapheme(symbol: str) -> bool:
+    if len(symbol) == 1 or (symbol.isascii() and symbol.isalnum()):
+        return len(symbol) == 1
+    return _GRAPHEME.fullmatch(symbol) is not None
+
+
+def _level_of(table: Table) -> Level:
+    return "char" if 2 * sum(map(_is_grapheme, table)) >= len(table) else "word"
+
+
+def _merge(
+    entries: Iterable[tuple[object, object]], origin: str, doubts: Doubts | None = None
+) -> Table:
     """A symbol that is listed twice keeps the alternatives of both lines."""
     merged: dict[str, dict[str, None]] = {}
     for symbol, alternatives in entries:
@@ -44,44 +68,42 @@ def _merge(entries: Iterable[tuple[object, object]], origin: str) -> Table:
     }
     if not table:
         raise InputError(f"{origin} holds no alternatives. List a symbol and its alternatives.")
+    if doubts is not None:
+        for symbol in merged:
+            if symbol not in table:
+                doubts.add(Doubt.NO_ALTERNATIVES, f"{symbol!r:.40}")
+            elif strip_space(symbol) not in (symbol, ""):
+                doubts.add(Doubt.SPACED_SYMBOL, f"{symbol!r:.40}")
     return table
 
 
-def _cell(raw: str, all_quoted: bool) -> str:
-    """Padding around a word would make it match nothing; a lone space is a character."""
-    cell = raw.strip() or raw
-    inner = re.fullmatch(r'"((?:[^"]|"")*+)"', cell)
-    if inner and (all_quoted or re.fullmatch(r'""|[,; ]|.*"".*', inner[1])):  # a spreadsheet's
-        return inner[1].replace('""', '"')
-    return cell
-
-
-def _tsv_entries(text: str, path: Path) -> Iterable[tuple[str, list[str]]]:
-    lines = [(number, line) for number, line in enumerate(split_lines(text), 1) if line.strip()]
-    all_quoted = all(line.startswith('"') for _, line in lines)
-    for number, line in lines:
-        if "\t" not in line and re.search(r"\S[ ,;|]+\S", line):
-            raise InputError(
-                f"{path}, line {number}: no tab in {line!r:.60}. "
-                "Put a tab between the symbol and each alternative."
-            )
-        symbol, *alternatives = (_cell(raw, all_quoted) for raw in line.split("\t"))
-        # Taken for an entry, a header would turn a table of characters into one of words.
-        if number != lines[0][0] or not _HEADER.fullmatch("\t".join([symbol, *alternatives])):
-            yield symbol, [cell for cell in alternatives if cell]
-
-
-def read_table(path: Path) -> Table:
-    text = read_text(path)
-    if format_of(path) != "json":
-        return _merge(_tsv_entries(text, path), str(path))
+def _json_entries(text: str, path: Path) -> Iterable[tuple[object, object]]:
     try:
         entries = json.loads(text, object_pairs_hook=tuple)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Fix the file.") from None
     if not isinstance(entries, tuple):
         raise InputError(f'{path} must hold an object such as {{"good": ["fine", "nice"]}}.')
-    return _merge(entries, str(path))
+    return entries
+
+
+def _read(path: Path, level: Level | None) -> LoadedTable:
+    text, doubts = read_text(path), Doubts()
+    if format_of(path) == "json":
+        table = _merge(_json_entries(text, path), str(path), doubts)
+        return LoadedTable(path.name, table, level or _level_of(table), doubts)
+    lines = TsvTable(text, path)
+
+    def at_level(level: Level) -> LoadedTable:
+        entries, doubts = lines.entries(level)
+        return LoadedTable(path.name, _merge(entries, str(path), doubts), level, doubts)
+
+    loaded = at_level(level or "word")
+    return at_level("char") if not level and _level_of(loaded.entries) == "char" else loaded
+
+
+def read_table(path: Path) -> Table:
+    return _read(path, None).entries
 
 
 def read_pairs(path: Path) -> set[tuple[str, str]]:
@@ -90,46 +112,94 @@ def read_pairs(path: Path) -> set[tuple[str, str]]:
     return pairs | {(other, word) for word, other in pairs}
 
 
+def _constraint_file(name: str) -> str:
+    return f"substitutions/constraints/{name}.tsv"
+
+
 def constraint_pairs(name: str) -> set[tuple[str, str]]:
-    return read_pairs(find_resource(f"substitutions/constraints/{name}.tsv"))
+    return read_pairs(find_resource(_constraint_file(name)))
 
 
 def antonym_pairs() -> set[tuple[str, str]]:
-    return constraint_pairs("ppdb_antonyms") | constraint_pairs("wordnet_antonyms")
+    return {pair for name in _ANTONYM_LISTS for pair in constraint_pairs(name)}
 
 
 def ppdb_within_sst2() -> Table:
     """The PPDB pairs whose two words both occur in the SST-2 training sentences."""
     words = {word for text in load_data("sst2", "train").texts for word in text.split()}
-    table = read_table(find_resource("substitutions/constraints/ppdb_synonyms.tsv"))
+    table = read_table(find_resource(_constraint_file("ppdb_synonyms")))
     entries = ((word, [it for it in table[word] if it in words]) for word in table if word in words)
     return _merge(entries, "PPDB")
 
 
-def load_table(source: TableSource) -> tuple[str, Table]:
-    """The table and its name."""
+def _built_in(name: str) -> Table:
+    if name in KEYBOARDS:
+        return dict(KEYBOARDS[name])
+    if name == "homoglyphs":
+        return _merge(homoglyphs().items(), name)
+    relative = f"substitutions/{name}.tsv"
+    derived = name == "synonyms_ppdb_small" and not find_local(relative)
+    table = ppdb_within_sst2() if derived else read_table(find_resource(relative))
+    if name not in SYNONYM_TABLES:
+        return table
+    antonyms = antonym_pairs()  # a change of meaning is no attack
+    entries = (
+        (word, [other for other in others if (word, other) not in antonyms])
+        for word, others in table.items()
+    )
+    return _merge(entries, name)
+
+
+def load_table(source: TableSource, level: Level | None = None) -> LoadedTable:
+    """Without a `level`, a table acts on characters if half its symbols are single graphemes."""
+    doubts = Doubts()
     if isinstance(source, Mapping):
-        return "table", _merge(source.items(), "The table")
-    if isinstance(source, str) and source in KEYBOARDS:
-        return source, dict(KEYBOARDS[source])
-    if source == "homoglyphs":
-        return "homoglyphs", _merge(homoglyphs().items(), "homoglyphs")
+        table = _merge(source.items(), "The table", doubts)
+        return LoadedTable("table", table, level or _level_of(table), doubts)
     if isinstance(source, str) and source in BUILTIN_TABLES:
-        relative = f"substitutions/{source}.tsv"
-        derived = source == "synonyms_ppdb_small" and not find_local(relative)
-        table = ppdb_within_sst2() if derived else read_table(find_resource(relative))
-        if source in SYNONYM_TABLES:  # a change of meaning is no attack
-            antonyms = antonym_pairs()
-            entries = (
-                (word, [other for other in others if (word, other) not in antonyms])
-                for word, others in table.items()
-            )
-            table = _merge(entries, source)
-        return source, table
+        table = _built_in(source)
+        return LoadedTable(source, table, level or _level_of(table), doubts, built_in=True)
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(
             f"The threat '{source}' is neither a file nor a built-in table. "
             + suggest(str(source), BUILTIN_TABLES)
         )
-    return path.name, read_table(path)
+    return _read(path, level)
+
+
+def _mixed_warning(table: LoadedTable) -> Iterator[str]:
+    single = [f"{it!r}" for it in table.entries if _is_grapheme(it)]
+    longer = [f"{it!r:.40}" for it in table.entries if not _is_grapheme(it)]
+    if single and longer:
+        effect, other = {
+            "char": ("characters, so the longer symbols match inside words too", "word"),
+            "word": ("words, so a single letter matches only as a word of its own", "char"),
+        }[table.level]
+        yield (
+            f"single characters ({examples(single)}) are mixed with longer symbols "
+            f"({examples(longer)}). It acts on {effect}. Set level: {other} (--level {other}) "
+            f"to change that, or level: {table.level} to confirm it."
+        )
+
+
+def _antonym_warning(table: Table) -> Iterator[str]:
+    """It reads the lists of antonyms that are on this machine, and downloads none."""
+    has_words = any(len(symbol) > 1 for symbol in table)
+    paths = (find_local(_constraint_file(name)) for name in _ANTONYM_LISTS if has_words)
+    listed = {pair for path in paths if path for pair in read_pairs(path)}
+    if pairs := [f"{word!r} → {other!r}" for word, other in find_antonyms(table, listed)]:
+        yield (
+            f"some alternatives look like antonyms ({examples(pairs)}). A model is right to "
+            "change its answer when the meaning changes, so remove them."
+        )
+
+
+def table_warnings(table: LoadedTable, level_given: bool) -> list[str]:
+    """What may be wrong with a user's table, each with its cure."""
+    if table.built_in:
+        return []
+    mixed = () if level_given else _mixed_warning(table)
+    found = [*mixed, *table.doubts.messages(), *_antonym_warning(table.entries)]
+    named = "" if table.name == "table" else f" {table.name}"
+    return [f"In the table{named}, {message}" for message in found]

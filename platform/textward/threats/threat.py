@@ -2,6 +2,7 @@
 
 import copy
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -12,8 +13,12 @@ from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.spec.schema import Level, ThreatSpec, validate
 from textward.threats.space import Edit, Site, Space
-from textward.threats.tables import TableSource, load_table
+from textward.threats.substrings import Substrings, substring_symbols
+from textward.threats.tables import Table, TableSource, load_table, table_warnings
 from textward.threats.words import TOKEN, token_spans
+
+# Where `Threat.count` stops. Sums of such counts still fit a float, and JSON can hold them.
+MAX_SPACE_SIZE = 10**300
 
 
 def _upper(text: str) -> str:
@@ -32,6 +37,9 @@ def take_case(alternative: str, symbol: str) -> str:
 @lru_cache(maxsize=4096)
 def _count_members(sites: tuple[tuple[int, int], ...], delta: int) -> int:
     """The terms up to x^delta of the product of (1 + alternatives x)^times, added up."""
+    total = sum(times for _, times in sites)
+    if math.comb(total, min(delta, total // 2)) >= MAX_SPACE_SIZE:
+        return MAX_SPACE_SIZE
     ways = [1]
     for alternatives, times in sites:
         own = [math.comb(times, k) * alternatives**k for k in range(min(times, delta) + 1)]
@@ -39,7 +47,7 @@ def _count_members(sites: tuple[tuple[int, int], ...], delta: int) -> int:
             sum(it * own[k - at] for at, it in enumerate(ways[: k + 1]) if k - at < len(own))
             for k in range(min(len(ways) + len(own) - 1, delta + 1))
         ]
-    return sum(ways)
+    return min(sum(ways), MAX_SPACE_SIZE)
 
 
 class _Choices(dict[str, int]):
@@ -57,11 +65,12 @@ class Threat:
     """At most `delta` edits of a text, all kinds sharing that one budget.
 
     `table` is a built-in name, a TSV or JSON file, or a mapping from a symbol to its
-    alternatives. It acts on characters if all its symbols are single characters, else on words;
-    `level` overrides that. A symbol with no entry of its own uses its lower-case entry, and the
-    alternative takes its case, unless `match_case` is set. `insert` is the alphabet of characters
-    that may be inserted; `delete` and `swap` allow dropping a character and exchanging two
-    adjacent ones.
+    alternatives. It acts on characters if at least half of its symbols are single graphemes, and
+    its longer symbols then match as substrings. Else it acts on words, and in scripts without
+    spaces it matches substrings too. `level` overrides that choice. A symbol with no entry of its
+    own uses its lower-case entry, and the alternative takes its case, unless `match_case` is set.
+    `insert` is the alphabet of characters that may be inserted; `delete` and `swap` allow dropping
+    a character and exchanging two adjacent ones.
     """
 
     def __init__(
@@ -79,20 +88,47 @@ class Threat:
         validate(ThreatSpec, {"delta": delta, "match_case": match_case, **options}, "threat")
         if table is None and not (insert or delete or swap):
             raise InputError("The threat allows no edit. Give it a table, insert, delete or swap.")
-        table_name, self.table = load_table(table) if table is not None else ("", {})
-        single = all(len(symbol) == 1 for symbol in self.table)
-        if level == "char" and not single:
-            raise InputError("A character table takes single characters as symbols. Drop 'level'.")
-        self.level: Level = level or ("char" if single else "word")
+        self._loaded = loaded = None if table is None else load_table(table, level)
+        self._level_given = level is not None
+        self.table: Table = loaded.entries if loaded else {}
+        self.level: Level = loaded.level if loaded else level or "char"
         self.delta = delta
         self.match_case = match_case
         self.insert = tuple(dict.fromkeys(insert))
         self.delete = delete
         self.swap = swap
+        table_name = loaded.name if loaded else ""
         kinds = {table_name: self.table, "insert": insert, "delete": delete, "swap": swap}
         self.name = "+".join(name for name, used in kinds.items() if used)
         self._cased: dict[str, tuple[str, ...]] = {}
         self._choices = _Choices(self)
+        self._entries = self.table
+        substrings: list[str] = []
+        # Baselines are pinned to the built-in tables' spaces, so those match as they are written.
+        if loaded and not loaded.built_in:
+            self._entries = self._with_normal_forms()
+        if loaded and (self.level == "char" or not loaded.built_in):
+            substrings = substring_symbols(self._entries, self.level)
+        self._substrings = Substrings(substrings, self.level)
+        self.matches_substrings = any(symbol in self.table for symbol in substrings)
+
+    def _with_normal_forms(self) -> Table:
+        """The table, with an entry for each symbol's composed and decomposed spelling too."""
+        added: dict[str, list[str]] = {}
+        for symbol, alternatives in self.table.items():
+            forms = unicodedata.normalize("NFC", symbol), unicodedata.normalize("NFD", symbol)
+            for form in forms:
+                if form not in self.table:
+                    added.setdefault(form, list(self.alternatives(form))).extend(alternatives)
+        return self.table | {
+            form: kept
+            for form, alternatives in added.items()
+            if (kept := tuple(it for it in dict.fromkeys(alternatives) if it != form))
+        }
+
+    def warnings(self) -> list[str]:
+        """What may be wrong with the table, each with its cure."""
+        return table_warnings(self._loaded, self._level_given) if self._loaded else []
 
     @property
     def substitutes_only(self) -> bool:
@@ -108,18 +144,19 @@ class Threat:
         return Space(text, self.sites, self.delta)
 
     def count(self, text: str) -> int:
-        """`space(text).count()`, without listing the sites where no two of them overlap."""
-        if not self.substitutes_only or self._phrase_lengths:
-            return self.space(text).count()
+        """`space(text).count()`, or `MAX_SPACE_SIZE` if that is less."""
+        if not self.substitutes_only or any(self.irregular_sites(text)):
+            return self.space(text).count(limit=MAX_SPACE_SIZE)
+        # No two sites overlap, so they need not be listed.
         symbols = text if self.level == "char" else TOKEN.findall(text)
         sites = Counter(map(self._choices.__getitem__, symbols))  # by their number of alternatives
         del sites[0]
         return _count_members(tuple(sorted(sites.items())), self.delta)
 
     def alternatives(self, symbol: str) -> tuple[str, ...]:
-        if symbol in self.table or self.match_case:
-            return self.table.get(symbol, ())
-        entry = self.table.get(symbol.lower())
+        if symbol in self._entries or self.match_case:
+            return self._entries.get(symbol, ())
+        entry = self._entries.get(symbol.lower())
         if entry is None:
             return ()
         if symbol not in self._cased:
@@ -131,32 +168,45 @@ class Threat:
     def _phrase_lengths(self) -> dict[str, int]:
         """For symbols of several tokens ("a lot", "mr."): first token → most tokens."""
         lengths: dict[str, int] = {}
-        for symbol in self.table if self.level == "word" else ():
+        for symbol in self._entries if self.level == "word" else ():
             tokens = TOKEN.findall(symbol)
             if len(tokens) > 1:
-                first = tokens[0].lower()
+                first = tokens[0].casefold()
                 lengths[first] = max(lengths.get(first, 0), len(tokens))
         return lengths
 
-    def phrase_sites(self, text: str) -> Iterator[Site]:
-        """The sites that cover more than one token."""
+    def _phrase_sites(self, text: str) -> Iterator[Site]:
         spans = token_spans(text) if self._phrase_lengths else []
         for index, (start, end) in enumerate(spans):
-            most = self._phrase_lengths.get(text[start:end].lower(), 0)
+            most = self._phrase_lengths.get(text[start:end].casefold(), 0)
             for _, last in spans[index + 1 : index + most]:
                 if alternatives := self.alternatives(text[start:last]):
                     yield Site(start, last, alternatives)
 
+    def substring_sites(self, text: str) -> Iterator[Site]:
+        """The table's sites of several characters, or in a word table those off token edges."""
+        for start, end in self._substrings.spans(text):
+            if alternatives := self.alternatives(text[start:end]):
+                yield Site(start, end, alternatives)
+
+    def irregular_sites(self, text: str) -> list[Site]:
+        """The table's sites that are not one character, or in a word table not one token."""
+        if not (self._phrase_lengths or self._substrings):
+            return []
+        return [*self._phrase_sites(text), *self.substring_sites(text)]
+
     def _table_sites(self, text: str) -> list[Site]:
         if self.level == "char":
             known = {symbol: self.alternatives(symbol) for symbol in set(text)}
-            return [Site(at, at + 1, found) for at, c in enumerate(text) if (found := known[c])]
-        words = [
-            Site(start, end, found)
-            for start, end in token_spans(text)
-            if (found := self.alternatives(text[start:end]))
-        ]
-        return sorted([*words, *self.phrase_sites(text)])
+            sites = [Site(at, at + 1, found) for at, c in enumerate(text) if (found := known[c])]
+        else:
+            sites = [
+                Site(start, end, found)
+                for start, end in token_spans(text)
+                if (found := self.alternatives(text[start:end]))
+            ]
+        irregular = self.irregular_sites(text)
+        return sorted([*sites, *irregular]) if irregular else sites
 
     def sites(self, text: str) -> list[Site]:
         sites = self._table_sites(text)
@@ -181,26 +231,28 @@ class Threat:
     def allows(self, text: str, edits: Sequence[Edit]) -> bool:
         """Whether the edits are in budget, in order, apart, and each one permitted."""
         ends = [0, *(edit.end for edit in edits)]
-        return len(edits) <= self.delta and all(
-            done <= edit.start <= edit.end <= len(text) and self._permits(text, edit)
+        if len(edits) > self.delta or not all(
+            done <= edit.start <= edit.end <= len(text)
             for done, edit in zip(ends, edits, strict=False)
+        ):
+            return False
+        others = [edit for edit in edits if not self._permits_anywhere(text, edit)]
+        spans = {site[:2] for site in self._table_sites(text)} if others else set()
+        return all(
+            (start, end) in spans and new in self.alternatives(text[start:end])
+            for start, end, new in others
         )
 
-    def _permits(self, text: str, edit: Edit) -> bool:
-        start, end, new = edit
-        old = text[start:end]
+    def _permits_anywhere(self, text: str, edit: Edit) -> bool:
+        """Whether the edit is allowed whatever surrounds it, as all are but a word table's."""
+        old, new = text[edit.start : edit.end], edit.replacement
         if not old:
             return new in self.insert
-        if (self.delete and len(old) == 1 and not new) or (
-            self.swap and len(old) == 2 and new == old[::-1] != old
-        ):
-            return True
-        if new not in self.alternatives(old):
-            return False
-        if self.level == "char":
-            return len(old) == 1
-        spans = token_spans(text)
-        return any(start == span[0] for span in spans) and any(end == span[1] for span in spans)
+        return (
+            (self.delete and len(old) == 1 and not new)
+            or (self.swap and len(old) == 2 and new == old[::-1] != old)
+            or (self.level == "char" and new in self.alternatives(old))
+        )
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -216,6 +268,9 @@ class Threat:
         """Equal for threats that allow the same edits, whatever their names."""
         table = {symbol: sorted(alternatives) for symbol, alternatives in self.table.items()}
         rules = {**self.describe(), "name": None, "insert": sorted(self.insert)}
+        # Results from before a table matched this widely cover a smaller space.
+        if self._substrings or self._entries != self.table:
+            rules["matching"] = "substrings and normal forms"
         return fingerprint(table, rules, self.delta)
 
     def __repr__(self) -> str:

@@ -1,13 +1,19 @@
-"""What counts as a word, for threats and for word models alike."""
+"""What counts as a word and as white space, for threats and for word models alike."""
 
 import regex
 
 # Letters, digits and marks, joined by single apostrophes or hyphens. Boundaries depend only on
 # the class of each character, so a word put in place of a word moves none of them.
-_WORD = r"\w+(?:['’\-]\w+)*"
+JOINER = r"['’\-]"
+_WORD = rf"\w+(?:{JOINER}\w+)*"
 
 WORD = regex.compile(_WORD)
 TOKEN = regex.compile(rf"{_WORD}|\S")
+
+# White space is Unicode's White_Space, which is what \s means in the `regex` package. Python's
+# `re`, str.strip, str.split and str.isspace add U+001C to U+001F, which are tokens here.
+_SPACE = regex.compile(r"\s+")
+_UNPADDED = regex.compile(r"\S(?:.*\S)?", regex.DOTALL)
 
 
 def token_spans(text: str) -> list[tuple[int, int]]:
@@ -17,3 +23,16 @@ def token_spans(text: str) -> list[tuple[int, int]]:
 
 def is_word(text: str) -> bool:
     return WORD.fullmatch(text) is not None
+
+
+def is_space(text: str) -> bool:
+    """Whether the text is white space, and not empty."""
+    return _SPACE.fullmatch(text) is not None
+
+
+def strip_space(text: str) -> str:
+    """The text without the white space at its ends."""
+    if text.isalnum():
+        return text
+    found = _UNPADDED.search(text)
+    return found[0] if found else ""

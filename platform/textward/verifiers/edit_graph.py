@@ -12,7 +12,7 @@ from textward.models.vocabulary import Vocabulary
 from textward.spec.schema import Level
 from textward.threats.space import Edit
 from textward.threats.threat import Threat
-from textward.threats.words import is_word, token_spans
+from textward.threats.words import is_space, is_word, token_spans
 
 
 class Graph(NamedTuple):
@@ -46,8 +46,8 @@ def _keeps_boundaries(text: str, edit: Edit) -> bool:
     """
     start, end, new = edit
     old = text[start:end]
-    left = not text[start - 1 : start].strip() or (is_word(old[0]) and is_word(new[:1]))
-    right = not text[end : end + 1].strip() or (is_word(old[-1]) and is_word(new[-1:]))
+    left = start == 0 or is_space(text[start - 1]) or (is_word(old[0]) and is_word(new[:1]))
+    right = end == len(text) or is_space(text[end]) or (is_word(old[-1]) and is_word(new[-1:]))
     return left and right
 
 
@@ -60,7 +60,8 @@ def _arcs(
     spans = token_spans(text)
     first = {start: index for index, (start, _) in enumerate(spans)}
     past = {end: index + 1 for index, (_, end) in enumerate(spans)}
-    safe = [edit for edit in edits if _keeps_boundaries(text, edit)]
+    on_tokens = (edit for edit in edits if edit.start in first and edit.end in past)
+    safe = [edit for edit in on_tokens if _keeps_boundaries(text, edit)]
     return [(first[edit.start], past[edit.end], edit) for edit in safe], len(safe) == len(edits)
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from textward.base.arrays import split_by
@@ -96,8 +96,9 @@ class Ledger:
     def finding(self, space: Space) -> Finding:
         limits = (self.finished_up_to, self.witness, self.not_finite)
         clean = min(rank for rank in limits if rank is not None)
-        safe = self.case.safe_up_to
-        while safe < space.delta and space.count(safe + 1) <= clean:
+        safe, cleared = self.case.safe_up_to, clean - self.first
+        beyond_proved = partial(space.count, beyond=safe, limit=cleared + 1)
+        while safe < space.delta and beyond_proved(safe + 1) <= cleared:
             safe += 1
         return Finding(
             safe_up_to=safe,
@@ -124,8 +125,10 @@ class Enumeration(Method):
 
     def _ledger(self, case: Case) -> Ledger:
         space = self.setting.threat.space(case.text)
-        first = space.count(case.safe_up_to)
-        return Ledger(case, first, min(space.count(), first + case.queries), first, first)
+        size = space.count(beyond=case.safe_up_to, limit=max(case.queries, 0))
+        # With nothing to score no rank is needed, and past many proved edits it is dear to find.
+        first = space.count(case.safe_up_to) if size else 0
+        return Ledger(case, first, first + size, first, first)
 
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
         ledgers = [self._ledger(case) for case in cases]

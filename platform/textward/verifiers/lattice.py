@@ -97,8 +97,10 @@ class Aligner:
         if not all(whole):
             misfits = offsets(np.logical_not(whole)[tokens.kinds].astype(np.int64))
             complete &= np.diff(misfits[tokens.starts]) == 0
+        for row, text in enumerate(texts):
+            if self.threat.irregular_sites(text):
+                complete[row] = False
         if by_word:
-            complete &= [not any(self.threat.phrase_sites(text)) for text in texts]
             at_limit = np.diff(tokens.starts) == self.vocabulary.max_length
             for row in np.flatnonzero(at_limit).tolist():
                 complete[row] &= self._fits_past_the_cut(texts[row])
