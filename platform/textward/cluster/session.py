@@ -14,6 +14,7 @@ from ray._private.utils import get_num_cpus
 from textward.base.environment import in_job
 from textward.base.errors import InputError
 from textward.cluster import LOOPBACK_SWITCH
+from textward.cluster.reaping import reaped_group, starting_in
 
 
 @contextmanager
@@ -34,17 +35,18 @@ def ray_session() -> Iterator[None]:
         return
     # Ray read this setting on import, which the program may have done before we could set it.
     ray_constants.ENABLE_RAY_CLUSTER = os.environ[LOOPBACK_SWITCH].lower() in {"1", "true"}
-    with _without_api_server():
-        ray.init(
-            address="local",
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-        )
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with reaped_group() as group:
+        with _without_api_server(), starting_in(group):
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+            )
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 def join_cluster() -> None:
