@@ -1,13 +1,26 @@
 """Extending a beam of edited texts by one edit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from textward.base.arrays import Floats
-from textward.threats.space import Edit, Edits, with_edit
+from textward.base.arrays import Floats, offsets
+from textward.threats.space import Edit, Edits, Site, single_edits, with_edit
 
 Beam = list[tuple[Edits, float]]  # texts and their log odds
+
+MOST_SITES = 6000  # that one search chooses from; their edits far outnumber its queries
+
+
+def shortlist(sites: list[Site], estimate: Callable[[list[Edit]], Floats]) -> list[Site]:
+    """The `MOST_SITES` sites whose best edit has the lowest estimate, in their first order."""
+    lowest = []
+    for first in range(0, len(sites), MOST_SITES):
+        part = sites[first : first + MOST_SITES]
+        starts = offsets([len(site.alternatives) for site in part])[:-1]
+        lowest.append(np.minimum.reduceat(estimate(single_edits(part)), starts))
+    best = np.argsort(np.concatenate(lowest), kind="stable")[:MOST_SITES]
+    return [sites[at] for at in np.sort(best).tolist()]
 
 
 def extensions(

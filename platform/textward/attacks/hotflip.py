@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
-from textward.attacks.beams import best_of, extensions
+from textward.attacks.beams import MOST_SITES, best_of, extensions, shortlist
 from textward.attacks.driver import Attack
 from textward.attacks.flips import flip_once, has_flip_kernel
 from textward.attacks.search import Search, Target
 from textward.attacks.slopes import Estimator, Gradients
+from textward.base.arrays import Floats
 from textward.base.spool import batched
-from textward.threats.space import single_edits
+from textward.threats.space import Edit, Edits, budget_steps, clashes, single_edits, with_edit
 from textward.verifiers.method import (
     OUT_OF_QUERIES,
     SEARCH_ENDED,
@@ -26,8 +27,21 @@ from textward.verifiers.method import (
 _WIDTH = 10
 
 
+def _with_best(edits: Edits, options: Sequence[Edit], changes: Floats, size: int) -> Edits:
+    """Add the most promising options that do not clash, until there are `size` edits."""
+    for at in np.argsort(changes, kind="stable")[: np.isfinite(changes).sum()].tolist():
+        if len(edits) == size:
+            break
+        if not clashes(edits, options[at]):
+            edits = with_edit(edits, options[at])
+    return edits
+
+
 class HotFlip(Attack):
-    """Each text in the beam costs one query, which also gives its gradient."""
+    """Each text in the beam costs one query, which also gives its gradient.
+
+    Past 16 edits only the best text goes on, and one gradient serves several edits.
+    """
 
     name = "hotflip"
     needs_gradients = True
@@ -37,18 +51,30 @@ class HotFlip(Attack):
         return Estimator(self.network)
 
     def search(self, target: Target) -> Search:
-        options, beam = single_edits(target.space.sites), [(target.result, target.odds)]
+        sites, delta = target.space.sites, target.space.delta
+        if len(sites) > MOST_SITES and delta:
+            (first,) = yield Gradients([()])
+            sites = shortlist(
+                sites, lambda edits: Estimator(self.network).changes(target.text, (), edits, first)
+            )
+        options, beam = single_edits(sites), [(target.result, target.odds)]
         width = self.setting.limits.beam_width or _WIDTH
-        for spent in range(target.space.delta if options else 0):
+        sizes = [0, *budget_steps(delta if options else 0)]
+        for step, (spent, size) in enumerate(pairwise(sizes), 1):
+            beam = beam if size == spent + 1 else beam[:1]
             slopes = yield Gradients([edits for edits, _ in beam])
             changes = [
                 self._estimator.changes(target.text, edits, options, slope)
                 for (edits, _), slope in zip(beam, slopes, strict=True)
             ]
-            # On a small budget, reaching δ edits matters more than the width.
-            room = min(width, max(1, target.left // (target.space.delta - spent)))
-            picks = islice(extensions(beam, options, np.stack(changes)), room)
-            beam = best_of((yield from target.explore((it[0] for it in picks), first=1)), width)
+            if size == spent + 1:
+                # On a small budget, reaching δ edits matters more than the width.
+                room = min(width, max(1, target.left // (len(sizes) - step)))
+                picks = [it[0] for it in islice(extensions(beam, options, np.stack(changes)), room)]
+            else:
+                longer = _with_best(beam[0][0], options, changes[0], size)
+                picks = [longer] if longer != beam[0][0] else []
+            beam = best_of((yield from target.explore(picks, first=1)), width)
             if target.fooled or not beam:
                 return
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from textward.threats.space import budget_steps
 from textward.verifiers.exact import SolverMethod
 from textward.verifiers.head import rival_margins
 from textward.verifiers.method import (
@@ -44,7 +45,7 @@ class Linearize(SolverMethod):
             tried = [  # most edits first, so that the smallest witness stays
                 (rows[place], solution.edits(place, size))
                 for place in np.flatnonzero(margins <= 0).tolist()
-                for size in range(sizes[place], 0, -1)
+                for size in reversed(budget_steps(int(sizes[place])))
                 if np.isfinite(solution.values[place, size])
             ]
             flips = fooled(model, [(cases[row], edits) for row, edits in tried])

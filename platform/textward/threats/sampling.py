@@ -14,6 +14,7 @@ from textward.base.compiling import kernel
 
 _BISECTIONS = 40
 _LEAST_LOG_X = -40.0
+_LANES = 16  # draws that advance side by side, so that their waits for memory overlap
 
 
 @kernel
@@ -36,20 +37,33 @@ def _weigh(options: Ints, following: Ints, log_x: float, totals: Floats) -> floa
 
 @kernel
 def _draw(
-    rising: Floats, following: Ints, log_x: float, delta: int, rng: np.random.Generator
+    rising: Floats, guide: Ints, following: Ints, log_x: float, delta: int, rng: np.random.Generator
 ) -> Ints:
-    """The sites of one member. `rising` holds the negated totals."""
-    sites = np.empty(delta + 1, np.int64)
+    """The sites of one member. `rising` holds the negated totals.
+
+    `guide` has a site for each of as many even steps of `rising`, from which to search on.
+    """
+    steps = (len(guide) - 1) / -rising[0]
+    sites = np.empty((_LANES, delta + 1), np.int64)
     while True:
-        size, first = 0, 0
-        while size <= delta:
-            point = rising[first] + rng.standard_exponential()
-            if point >= 0:  # past the last site
-                break
-            site = first + np.searchsorted(rising[first:], point, side="right") - 1
-            sites[size], size, first = site, size + 1, following[site]
-        if size <= delta and rng.random() < np.exp(log_x * (delta - size)):
-            return sites[:size]
+        sizes, firsts = np.zeros(_LANES, np.int64), np.zeros(_LANES, np.int64)
+        points = np.full(_LANES, -1.0)  # a lane has passed the last site when its point reaches 0
+        for step in range(delta + 1):
+            gaps = rng.standard_exponential(_LANES)
+            for lane in range(_LANES):
+                if points[lane] < 0:
+                    points[lane] = rising[firsts[lane]] + gaps[lane]
+            for lane in range(_LANES):
+                sites[lane, step] = guide[int((min(points[lane], 0.0) - rising[0]) * steps)] - 1
+            for lane in range(_LANES):
+                if points[lane] < 0:
+                    site = max(firsts[lane], sites[lane, step])
+                    while rising[site + 1] <= points[lane]:
+                        site += 1
+                    sites[lane, step], sizes[lane], firsts[lane] = site, step + 1, following[site]
+        for lane, size in enumerate(sizes):
+            if size <= delta and rng.random() < np.exp(log_x * (delta - size)):
+                return sites[lane, :size]
 
 
 class Sampler:
@@ -65,9 +79,10 @@ class Sampler:
             low, high = (low, middle) if too_many else (middle, high)
         _weigh(self._options, self._following, low, totals)
         self._log_x, self._rising = low, -totals
+        self._guide = np.searchsorted(self._rising, np.linspace(self._rising[0], 0, len(totals)))
 
     def draw(self, seed: int) -> list[tuple[int, int]]:
         """The (site, alternative) of each edit of one member."""
         rng = np.random.default_rng(seed)
-        sites = _draw(self._rising, self._following, self._log_x, self._delta, rng)
+        sites = _draw(self._rising, self._guide, self._following, self._log_x, self._delta, rng)
         return list(zip(sites.tolist(), rng.integers(self._options[sites]).tolist(), strict=True))

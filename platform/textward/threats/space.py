@@ -36,6 +36,15 @@ def single_edits(sites: Iterable[Site]) -> list[Edit]:
     return [Edit(start, end, new) for start, end, others in sites for new in others]
 
 
+def budget_steps(delta: int) -> list[int]:
+    """The budgets from 1 to `delta` that are worth a pass each: all up to 16, then ever fewer."""
+    steps, budget = [], 1
+    while budget < delta:
+        steps.append(budget)
+        budget += 1 if budget < 16 else budget // 4
+    return [*steps, delta] if delta else []
+
+
 def clashes(edits: Edits, edit: Edit) -> bool:
     return any(edit.start < other.end and other.start < edit.end for other in edits)
 

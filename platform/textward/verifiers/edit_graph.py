@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from textward.base.arrays import Ints, compact, offsets
 from textward.models.vocabulary import Vocabulary
-from textward.spec.schema import Level
-from textward.threats.space import Edit
+from textward.spec.schema import MAX_DELTA, Level
+from textward.threats.space import Edit, Site
 from textward.threats.threat import Threat
 from textward.threats.words import is_space, is_word, token_spans
 
@@ -28,9 +29,16 @@ class Graph(NamedTuple):
 @dataclass(frozen=True)
 class EditGraphs:
     graphs: list[Graph]  # in indices into `symbols`
-    edits: list[list[Edit]]  # what each arc stands for
+    sites: list[list[Site]]  # each alternative is one arc
+    site_starts: list[Ints]  # each site's first arc
     symbols: Ints
     complete: list[bool]  # the texts whose whole space the graph holds
+
+    def edit(self, row: int, arc: int) -> Edit:
+        """What an arc stands for."""
+        site = int(np.searchsorted(self.site_starts[row], arc, side="right")) - 1
+        start, end, alternatives = self.sites[row][site]
+        return Edit(start, end, alternatives[arc - self.site_starts[row][site]])
 
 
 def needs_arcs(level: Level, threat: Threat) -> str | None:
@@ -51,41 +59,48 @@ def _keeps_boundaries(text: str, edit: Edit) -> bool:
     return left and right
 
 
-def _arcs(
-    vocabulary: Vocabulary, threat: Threat, text: str
-) -> tuple[list[tuple[int, int, Edit]], bool]:
-    edits = [Edit(start, end, new) for start, end, news in threat.sites(text) for new in news]
+def _arcs(vocabulary: Vocabulary, threat: Threat, text: str) -> tuple[list[Site], Ints, bool]:
+    """The sites that arcs can stand for, their spans in symbols, and whether those are all."""
+    sites = threat.sites(text)
     if vocabulary.level == "char":
-        return [(edit.start, edit.end, edit) for edit in edits], True
-    spans = token_spans(text)
-    first = {start: index for index, (start, _) in enumerate(spans)}
-    past = {end: index + 1 for index, (_, end) in enumerate(spans)}
-    on_tokens = (edit for edit in edits if edit.start in first and edit.end in past)
-    safe = [edit for edit in on_tokens if _keeps_boundaries(text, edit)]
-    return [(first[edit.start], past[edit.end], edit) for edit in safe], len(safe) == len(edits)
+        return sites, np.array([site[:2] for site in sites], np.int64).reshape(-1, 2), True
+    tokens = token_spans(text)
+    first = {start: index for index, (start, _) in enumerate(tokens)}
+    past = {end: index + 1 for index, (_, end) in enumerate(tokens)}
+    safe = []
+    for start, end, alternatives in sites:
+        if start in first and end in past:
+            kept = [it for it in alternatives if _keeps_boundaries(text, Edit(start, end, it))]
+            safe += [Site(start, end, tuple(kept))] if kept else []
+    spans = np.array([(first[start], past[end]) for start, end, _ in safe], np.int64)
+    return safe, spans.reshape(-1, 2), safe == sites
 
 
 def edit_graphs(vocabulary: Vocabulary, threat: Threat, texts: Sequence[str]) -> EditGraphs:
-    """The graphs hold whole texts: edits come before the cut, and can pull symbols across it."""
-    graphs, edits, complete = [], [], []
-    spelt: dict[str, list[int]] = {}
+    """Edits come before the cut, and can pull symbols across it, so the graphs go on past it."""
+    graphs, all_sites, site_starts, complete = [], [], [], []
+    ids_of = cache(vocabulary.ids)
     for text in texts:
-        original = vocabulary.ids(text)
-        arcs, whole = _arcs(vocabulary, threat, text)
-        for new in {edit.replacement for _, _, edit in arcs} - spelt.keys():
-            spelt[new] = vocabulary.ids(new)
-        emissions = [spelt[edit.replacement] for _, _, edit in arcs]
-        starts = np.array([start for start, _, _ in arcs], np.int64)
+        sites, spans, whole = _arcs(vocabulary, threat, text)
+        # By this position, even the most edits that a threat can have leave enough to read.
+        reach = int(np.diff(spans).max(initial=1))
+        horizon = vocabulary.max_length + MAX_DELTA * reach
+        spans = spans[spans[:, 0] < horizon]
+        sites, original = sites[: len(spans)], vocabulary.ids(text)[: horizon + reach]
+        counts = np.array([len(site.alternatives) for site in sites], np.int64)
+        emissions = [ids_of(new) for site in sites for new in site.alternatives]
+        site_starts.append(offsets(counts))
+        firsts = np.searchsorted(spans[:, 0], np.arange(len(original) + 2))
         graphs.append(
             Graph(
                 original=np.array(original, np.int64),
-                arc_starts=np.searchsorted(starts, np.arange(len(original) + 2)),
-                ends=np.array([end for _, end, _ in arcs], np.int64),
+                arc_starts=site_starts[-1][firsts],
+                ends=np.repeat(spans[:, 1], counts),
                 emit_starts=offsets([len(emission) for emission in emissions]),
                 emitted=np.fromiter(chain.from_iterable(emissions), np.int64),
             )
         )
-        edits.append([edit for _, _, edit in arcs])
+        all_sites.append(sites)
         complete.append(whole)
     used = [ids for graph in graphs for ids in (graph.original, graph.emitted)]
     symbols, _ = compact(np.concatenate(used))
@@ -96,4 +111,4 @@ def edit_graphs(vocabulary: Vocabulary, threat: Threat, texts: Sequence[str]) ->
         )
         for graph in graphs
     ]
-    return EditGraphs(graphs, edits, symbols, complete)
+    return EditGraphs(graphs, all_sites, site_starts, symbols, complete)

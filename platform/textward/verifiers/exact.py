@@ -28,7 +28,9 @@ class SolverMethod(ConvMethod):
 
     def batch_size(self) -> int:
         # The general recursion is slow enough that large batches would stall the progress bar.
-        return 256 if self.setting.aligner.aligned else 8
+        most = 256 if self.setting.aligner.aligned else 8
+        # Each text keeps its worst member for every budget.
+        return max(1, min(most, 2048 // max(self.setting.threat.delta, 1)))
 
     def threat_obstacle(self) -> str | None:
         return needs_arcs(self.setting.conv.settings.level, self.setting.threat)

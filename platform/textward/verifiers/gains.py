@@ -157,8 +157,11 @@ def least_remaining(
     whether they agree.
     """
     budget, columns = len(by_size) - 1, values.shape[1]
-    best = np.full((budget, length, columns), np.inf)
-    for size in range(budget):
+    sizes = budget
+    while sizes > 1 and by_size[sizes] == by_size[sizes - 1]:  # no group outgrows its window
+        sizes -= 1
+    best = np.full((sizes, length, columns), np.inf)
+    for size in range(sizes):
         for at in range(length if size else 0):
             for c in range(columns):
                 best[size, at, c] = best[size - 1, at, c]
@@ -170,8 +173,9 @@ def least_remaining(
     least, running = np.zeros((kept + 1, budget + 1, columns)), np.zeros((budget + 1, columns))
     for at in range(length - 1, -1, -1):
         for spent in range(budget):
+            size = min(spent, sizes - 1)
             for c in range(columns):
-                take, skip = best[spent, at, c] + running[spent + 1, c], running[spent, c]
+                take, skip = best[size, at, c] + running[spent + 1, c], running[spent, c]
                 running[spent, c] = skip if skip <= take else take
             for c in range(columns if at <= kept else 0):
                 least[at, spent, c] = running[spent, c]

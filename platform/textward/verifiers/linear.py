@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from textward.threats.space import budget_steps
 from textward.verifiers import viterbi
 from textward.verifiers.head import rounding_tolerance
 from textward.verifiers.lattice import Lattice
@@ -71,7 +72,8 @@ class LinearBound(RelaxedMethod):
     def decide(
         self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float
     ) -> Finding:
-        for budget in range(near.budget, case.safe_up_to, -1):
+        unproved = [it for it in budget_steps(near.budget) if it > case.safe_up_to]
+        for budget in reversed(unproved):
             if self._clears(case, lattice, row, near, budget, tolerance):
                 return Finding(budget, reason=TOO_LOOSE if budget < near.budget else "")
         return Finding(reason=TOO_LOOSE)

@@ -58,7 +58,8 @@ def neighbourhood(
     ids = lattice.options[lattice.option_starts[kinds]]
     edits = single_edits(lattice, row, width)
     matrix, bias = weights.layers[0]
-    counts = count_groups(edits.firsts, width, delta)
+    # `incremental` keeps a bound for each position and budget.
+    counts = count_groups(edits.firsts, width, delta)[: max_states // max(len(ids), 1) + 1]
     by_size = counts[counts * max(channels, len(bias)) <= max_states].astype(np.int64)
     if len(by_size) < 2:
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from textward.base.arrays import Flags, Floats, Ints, offsets
 from textward.models.conv import Weights
 from textward.models.vocabulary import Vocabulary
-from textward.threats.space import Edit, apply_edits
+from textward.threats.space import Edit, apply_edits, budget_steps
 from textward.threats.threat import Threat
 from textward.verifiers import viterbi, viterbi_lengths
 from textward.verifiers.edit_graph import edit_graphs
@@ -117,7 +117,7 @@ class LengthSolver(Solver):
         for place, row in enumerate(rows):
             graph, direction = self._graphs.graphs[row], directions[place]
             # States cannot be counted ahead here, so the budget climbs until it no longer fits.
-            for budget in range(min(1, delta), delta + 1):
+            for budget in budget_steps(delta) or [0]:
                 paths = viterbi_lengths.minimise(weights, graph, direction, cut, budget, max_states)
                 if paths is None:
                     break
@@ -127,7 +127,7 @@ class LengthSolver(Solver):
 
         def edits(place: int, k: int) -> tuple[Edit, ...]:
             taken = arcs[place][k, :k] if k else ()
-            return tuple(self._graphs.edits[rows[place]][arc] for arc in taken)
+            return tuple(self._graphs.edit(rows[place], arc) for arc in taken)
 
         def encode(ks: Ints) -> tuple[Ints, Ints]:
             texts = [self._texts[row] for row in rows]

@@ -88,9 +88,15 @@ def _fit_budgets(
         _, counts = _padded(kinds[starts[row] : starts[row + 1]], option_starts, width)
         budget = min(budgets[index], starts[row + 1] - starts[row])
         sizes = measure(counts, width, budget, small)
-        while budget and _need(sizes, budget, channels) > max_states:
-            budgets[index] = budget = budget - 1
-            sizes = measure(counts, width, budget, small)
+        if budget and _need(sizes, budget, channels) > max_states:
+            fitting = 0
+            while budget - fitting > 1:
+                middle = (fitting + budget) // 2
+                if _need(measure(counts, width, middle, small), middle, channels) > max_states:
+                    budget = middle
+                else:
+                    fitting = middle
+            budgets[index], sizes = fitting, measure(counts, width, fitting, small)
         states, windows = max(states, sizes.states), max(windows, sizes.windows)
         halves = max(halves, sizes.halves)
     return int(states), int(windows), int(halves)
@@ -228,8 +234,9 @@ def minimise(
     states, windows, halves = _fit_budgets(*lattice.arrays[:3], rows, shape, limit, budgets)
     top = min(delta, int(lattice.lengths.max(initial=0)))
     values = np.full((len(rows), top + 1), np.inf)
-    minima = values, np.zeros((top + 1, len(lattice.kinds)), np.int64), budgets
-    steps = make_steps(shape[0], min(top, budgets.max(initial=0)), windows, halves)
+    solved = min(top, budgets.max(initial=0))
+    minima = values, np.zeros((solved + 1, len(lattice.kinds)), np.int64), budgets
+    steps = make_steps(shape[0], solved, windows, halves)
     trellis = _Trellis(np.empty(states), np.empty(states, np.uint32), np.empty(states, np.uint32))
     directions = np.ascontiguousarray(directions, tables.dtype)
     _solve(tables, weights.bias, directions, lattice.arrays, rows, steps, trellis, minima)

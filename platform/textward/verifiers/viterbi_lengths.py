@@ -19,9 +19,11 @@ from textward.verifiers.edit_graph import Graph
 _Small = NDArray[np.int32]
 
 _POSITION, _SPENT, _LENGTH, _CONTEXT = 0, 1, 2, 3  # a state's key
-# Its links. _NEXT chains the states of one position and cost, and _OLDER those of one bucket.
-_PARENT, _ARC, _NEXT, _OLDER = 0, 1, 2, 3
+_PARENT, _ARC = 0, 1  # how it was reached
+_NEXT, _OLDER = 0, 1  # the chains of the states of one position and cost, and of one bucket
 _FIRST_CAPACITY = 128  # states for each position, so that long texts need no more retries
+# Only the states of the latest positions keep their keys. There is room for this share of all.
+_LIVE_SHARE, _LEAST_LIVE = 5, 1 << 20
 
 
 class Paths(NamedTuple):
@@ -67,12 +69,12 @@ def _hash(key: _Small) -> int:
 def _find(keys: _Small, links: _Small, key: _Small, state: int, oldest: int) -> int:
     """The state with `key`, from `state` back to `oldest` in a bucket's chain, or -1."""
     while state >= oldest:
-        same = True
+        same, slot = True, state & (len(keys) - 1)
         for part in range(len(key)):
-            same &= keys[state, part] == key[part]
+            same &= keys[slot, part] == key[part]
         if same:
             return state
-        state = links[state, _OLDER]
+        state = links[slot, _OLDER]
     return -1
 
 
@@ -85,6 +87,7 @@ def _solve(
     max_length: int,
     reach: int,
     capacity: int,
+    live: int,
     values: Floats,
     arcs: Ints,
 ) -> bool:
@@ -92,12 +95,14 @@ def _solve(
 
     No arc spans more than `reach` positions, so states made before that are never reached again.
     The buckets need only serve the rest, and stay in the CPU's cache however long the text is.
+    Keys, links and sums lie in a ring of `live` slots, a power of two, which the rest must fit.
     """
     original, arc_starts, ends, emit_starts, emitted = graph
     width, budget = tables.shape[1], len(values) - 1
-    keys = np.empty((capacity, _CONTEXT + width - 1), np.int32)
-    links, sums = np.empty((capacity, 4), np.int32), np.empty(capacity)
-    recent = min(capacity, 1 + capacity * (reach + 1) // (min(len(original), max_length) + 1))
+    keys = np.empty((live, _CONTEXT + width - 1), np.int32)
+    links, sums = np.empty((live, 2), np.int32), np.empty(live)
+    origins = np.empty((capacity, 2), np.int32)
+    recent = min(live, 1 + capacity * (reach + 1) // (min(len(original), max_length) + 1))
     buckets = np.full(2 << int(np.ceil(np.log2(recent))), -1, np.int32)
     made_before = np.empty(len(original) + 1, np.int64)
     queues = np.full((len(original) + 1, budget + 1), -1, np.int32)
@@ -113,15 +118,16 @@ def _solve(
         for spent in range(budget + 1):  # an insertion stays at its position, but costs more
             state = queues[position, spent]
             while state >= 0:
-                cut = keys[state, _LENGTH] == max_length
+                slot = state & (live - 1)
+                cut = keys[slot, _LENGTH] == max_length
                 if cut or position == len(original):
                     for part in range(len(key)):
-                        key[part] = keys[state, part]
-                    total = sums[state]
+                        key[part] = keys[slot, part]
+                    total = sums[slot]
                     for _ in range(width // 2):
                         total += _emit(key, 0, tables, bias, direction, window)
                     # The empty text pools to zeros, here as in the ordinary forward pass.
-                    total /= max(keys[state, _LENGTH], 1)
+                    total /= max(keys[slot, _LENGTH], 1)
                     if total < values[spent]:
                         values[spent], finals[spent] = total, state
                 # The arc before this position's first one stands for keeping the symbol.
@@ -129,8 +135,8 @@ def _solve(
                 past = arc_starts[position + 1] if spent < budget else keep + 1
                 for arc in range(keep + (position == len(original)), keep if cut else past):
                     for part in range(len(key)):
-                        key[part] = keys[state, part]
-                    total = sums[state]
+                        key[part] = keys[slot, part]
+                    total = sums[slot]
                     if arc == keep:
                         key[_POSITION] += 1
                         total += _emit(key, original[position], tables, bias, direction, window)
@@ -141,30 +147,36 @@ def _solve(
                                 total += _emit(key, emitted[place], tables, bias, direction, window)
                     bucket = _hash(key) & (len(buckets) - 1)
                     reached = _find(keys, links, key, buckets[bucket], oldest)
+                    into = (size if reached < 0 else reached) & (live - 1)
                     if reached < 0:
-                        if size == capacity:
+                        if size == capacity or size - oldest == live:
                             return False
-                        links[size, _OLDER], buckets[bucket] = buckets[bucket], size
-                        reached, sums[size] = size, np.inf
+                        links[into, _OLDER], buckets[bucket] = buckets[bucket], size
+                        reached, sums[into] = size, np.inf
                         for part in range(len(key)):
-                            keys[size, part] = key[part]
-                        links[size, _PARENT] = -1
-                        links[size, _NEXT] = queues[key[_POSITION], key[_SPENT]]
+                            keys[into, part] = key[part]
+                        origins[size, _PARENT], origins[size, _ARC] = -1, -1
+                        links[into, _NEXT] = queues[key[_POSITION], key[_SPENT]]
                         queues[key[_POSITION], key[_SPENT]] = size
                         size += 1
-                    if total < sums[reached]:
-                        sums[reached] = total
-                        links[reached, _PARENT] = state
-                        links[reached, _ARC] = -1 if arc == keep else arc
-                state = links[state, _NEXT]
+                    if total < sums[into]:
+                        sums[into] = total
+                        origins[reached, _PARENT] = state
+                        origins[reached, _ARC] = -1 if arc == keep else arc
+                state = links[slot, _NEXT]
 
     for spent in range(budget + 1):
-        state = finals[spent]
+        state, left = finals[spent], spent
         while state > 0:
-            if links[state, _ARC] >= 0:
-                arcs[spent, keys[state, _SPENT] - 1] = links[state, _ARC]
-            state = links[state, _PARENT]
+            if origins[state, _ARC] >= 0:
+                left -= 1
+                arcs[spent, left] = origins[state, _ARC]
+            state = origins[state, _PARENT]
     return True
+
+
+def _ring_size(capacity: int) -> int:
+    return 1 << (min(capacity, max(capacity // _LIVE_SHARE, _LEAST_LIVE)) - 1).bit_length()
 
 
 def minimise(
@@ -178,7 +190,7 @@ def minimise(
     starts = np.repeat(np.arange(len(graph.original) + 1), np.diff(graph.arc_starts))
     problem = (weights.tables, weights.bias, direction, graph, max_length)
     reach = int((graph.ends - starts).max(initial=1))
-    while not _solve(*problem, reach, capacity, *paths):
+    while not _solve(*problem, reach, capacity, _ring_size(capacity), *paths):
         if capacity == limit:
             return None
         capacity = min(8 * capacity, limit)
