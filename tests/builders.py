@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from textward import Dataset, Threat
 from textward.evaluation.audit import run_audit
 from textward.models.conv import ConvModel, ConvSettings
+from textward.models.vocabulary import split_symbols
 from textward.spec.schema import AuditSpec
 from textward.verifiers.method import Setting
 
@@ -127,6 +128,44 @@ def threats(draw, level, lengths=False):
     }
     alone = any(kinds.values()) and draw(st.booleans())
     return Threat(None if alone else table, delta, **kinds)
+
+
+# Graphemes of several code points, scripts without spaces, and what may pass for white space.
+AWKWARD = [
+    *["a", "b", "A", "ab", "bb", "İ", "i\u0307", "é", "e\u0301", "❤️", "好", "吃", "好吃", "ดี"],
+    *[" ", "\x1c", "\x1f", "\x85", "\xa0", "-", "'", "'a", "b-", " a", "a b", "!", "a好"],
+]
+
+
+@st.composite
+def awkward_cases(draw, longest=5):
+    """A threat with a mixed table, and texts that hold its symbols."""
+    table = draw(tables(AWKWARD, [*AWKWARD, "", "a", "b"]))
+    extra = draw(st.sampled_from([{}, {}, {}, {}, {"delete": True}, {"swap": True}]))
+    level = draw(st.sampled_from([None, "char", "word"]))
+    threat = Threat(table, draw(st.integers(1, 2)), level=level, **extra)
+    own = [it for symbol in table for it in (symbol, symbol, symbol.upper())]
+    pieces = st.one_of(st.sampled_from(own), st.sampled_from([*AWKWARD, "a", " ", " "]))
+    texts = st.lists(pieces, max_size=longest).map("".join)
+    return threat, draw(st.lists(texts, min_size=3, max_size=4))
+
+
+@st.composite
+def awkward_worlds(draw, hidden=((),)):
+    threat, texts = draw(awkward_cases())
+    level = draw(st.sampled_from([threat.level, threat.level, "char", "word"]))
+    symbols = {it for piece in AWKWARD for it in split_symbols(piece.lower(), level)}
+    model = random_model(
+        sorted(symbols | ({"aa", "ba", "a-a", "a'a", "好好"} if level == "word" else set())),
+        seed=draw(st.integers(0, 10**6)),
+        classes=draw(st.integers(2, 4)),
+        level=level,
+        channels=3,
+        width=draw(st.integers(1, 3)),
+        hidden=draw(st.sampled_from(hidden)),
+        max_length=draw(st.sampled_from([50, 50, 1, 2, 3])),
+    )
+    return World(model, threat, texts)
 
 
 @st.composite

@@ -6,10 +6,12 @@ import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from builders import worlds
+from builders import World, awkward_worlds, random_model, worlds
+from textward import Threat
 from textward.attacks.flips import flip_once
 from textward.threats.space import apply_edits
-from textward.verifiers import gains
+from textward.verifiers import edit_graph, gains, viterbi_lengths
+from textward.verifiers.edit_graph import needs_arcs
 from textward.verifiers.head import rival_margins
 from textward.verifiers.intervals import margin_bounds
 from textward.verifiers.lattice import Aligner
@@ -67,6 +69,24 @@ def test_both_recursions_find_the_least_substitution(world):
 
 @given(st.one_of(worlds(lengths=True), worlds("char", "word", lengths=True)))
 def test_the_recursion_with_lengths_finds_the_least_member(world):
+    check_minima(world, solver_for(aligner_of(world), world.texts))
+
+
+@given(awkward_worlds())
+def test_the_recursions_take_substrings_or_say_that_they_do_not(world):
+    assume(not needs_arcs(world.model.settings.level, world.threat))
+    check_minima(world, solver_for(aligner_of(world), world.texts))
+
+
+@pytest.mark.parametrize("cut", [2, 9, 100])
+def test_the_ring_of_states_and_the_graphs_horizon_lose_nothing(cut, monkeypatch):
+    monkeypatch.setattr(viterbi_lengths, "_LEAST_LIVE", 1)
+    monkeypatch.setattr(viterbi_lengths, "_FIRST_CAPACITY", 1)
+    monkeypatch.setattr(viterbi_lengths, "_LIVE_SHARE", 64)
+    monkeypatch.setattr(edit_graph, "MAX_DELTA", 2)
+    threat = Threat({"abc": [""], "a": ["dd"], "c": ["b"]}, 2, insert="c", swap=True)
+    model = random_model(list("abcd"), cut, channels=4, width=3, max_length=cut)
+    world = World(model, threat, ["abcabcdabcabcabcdd", "dabcabcacbdabcaabc"])
     check_minima(world, solver_for(aligner_of(world), world.texts))
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import World, random_model, tables, toy_model, worlds
+from builders import World, awkward_worlds, random_model, tables, toy_model, worlds
 from textward import Threat
 from textward.verifiers.method import TOO_CLOSE
 from twins import plain_radius
@@ -83,6 +83,37 @@ def test_an_edit_past_the_cut_can_change_the_last_word_read(method, text, table,
     world = World(model, Threat(table, 3, level="word"), [text])
     ((_, radius),) = check_sound(world, method)
     assert radius == edits - 1
+
+
+@given(awkward_worlds(hidden=((), (), (3,))))
+def test_verifiers_cover_substrings_or_pass_the_text_on(world):
+    model, threat = world.model, world.threat
+    check_complete(world, "enumerate")
+    for method in ("ibp", "linear", "incremental", "hotflip"):
+        check_sound(world, method)
+    if not model.settings.hidden:
+        (check_sound if model.by_word else check_complete)(world, "exact")
+    for row, radius in check_sound(world):
+        assert row.verdict == ("certified" if radius == threat.delta else "broken")
+
+
+@pytest.mark.parametrize("method", ["exact", "ibp", "linear", "incremental"])
+@pytest.mark.parametrize("control", "\x1c\x1d\x1e\x1f")
+def test_a_separator_control_is_no_white_space_beside_an_edit(method, control):
+    model = toy_model({"good": 2.0, "ish": 1.0, "goodish": -9.0})
+    threat = Threat({control: ["good", "ish"]}, 2, level="word")
+    ((_, radius),) = check_sound(World(model, threat, [f"good {control}{control}"]), method)
+    assert radius == 1
+
+
+@pytest.mark.parametrize(
+    ("table", "text"),
+    [({"很好": ["很差"]}, "都很好"), ({"good": ["都很 差"], "fine": ["差"]}, "都很好 good")],
+)
+def test_hotflip_tries_the_edits_that_are_not_one_for_one(table, text):
+    model = toy_model({"都很好": 1.0, "都很差": -1.0, "差": -9.0})
+    (row,) = World(model, Threat(table), [text]).audit("hotflip").rows
+    assert row.verdict == "broken"
 
 
 CRAMPED = ["a", "b", "!", "-", "'", " "]

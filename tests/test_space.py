@@ -1,18 +1,47 @@
+import math
 import random
 from collections import Counter
+from itertools import combinations
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import chisquare
 
-from builders import CHARACTERS, texts_of, threats
+from builders import CHARACTERS, awkward_cases, texts_of, threats
 from textward import Threat, load_data
-from textward.threats.space import Edit, apply_edits
-from twins import plain_members
+from textward.threats import space as spaces
+from textward.threats.space import Edit, apply_edits, single_edits
+from textward.threats.threat import MAX_SPACE_SIZE
+from twins import plain_edits, plain_members
 
 cases = st.sampled_from(["char", "word"]).flatmap(
     lambda level: st.tuples(threats(level, lengths=True), texts_of(level, 4))
-)
+) | awkward_cases(longest=4).map(lambda case: (case[0], case[1][0]))
+
+
+@given(awkward_cases())
+def test_sites_and_permitted_edits_equal_a_search_of_every_span(case):
+    threat, texts = case
+    for text in texts:
+        plain = plain_edits(threat, text)
+        sites = threat.sites(text)
+        assert sorted(single_edits(sites)) == sorted(plain) and sites == sorted(sites)
+        for span in combinations(range(len(text) + 1), 2):
+            for new in threat.alternatives(text[slice(*span)]):
+                assert threat.allows(text, [Edit(*span, new)]) == ((*span, new) in plain)
+
+
+@given(cases, st.integers(-1, 3), st.integers(0, 3), st.integers(0, 60), st.booleans())
+def test_bounded_counts_equal_the_plain_list(case, beyond, delta, limit, as_if_huge):
+    threat, text = case
+    members = sum(beyond < size <= delta for size, _ in plain_members(threat, text))
+    with pytest.MonkeyPatch.context() as patch:
+        if as_if_huge:
+            patch.setattr(spaces, "_FEW_EDITS", 0)
+            patch.setattr(spaces, "_TABLE_BYTES", 0)
+        assert threat.space(text).count(delta, beyond=beyond) == members
+        assert threat.space(text).count(delta, beyond=beyond, limit=limit) == min(members, limit)
 
 
 @given(cases)
@@ -80,6 +109,35 @@ def test_sampling_is_uniform_and_seeded():
     assert set(drawn) == set(space)
     assert all(880 < count < 1120 for count in drawn.values())
     assert space.sample(random.Random(1)) == space.sample(random.Random(1))
+
+
+@pytest.mark.parametrize(
+    ("threat", "text"),
+    [
+        (Threat({"a": ["b", "c", "d"], "ab": ["x"], "b": ["y"]}, 2, swap=True), "aaba"),
+        (Threat({"a": ["b"]}, 3, insert="xy"), "a"),
+        (Threat({"a": ["b"], "c": ["d", "e"]}, 9), "acac"),
+    ],
+)
+def test_sampling_without_ranks_is_uniform(threat, text, monkeypatch):
+    space, rng = threat.space(text), random.Random(0)
+    members = {space.edits_at(rank) for rank in range(space.count())}
+    monkeypatch.setattr(spaces.Space, "rankable", False)
+    drawn = Counter(space.sample_edits(rng) for _ in range(100 * len(members)))
+    assert set(drawn) == members
+    assert chisquare(list(drawn.values())).pvalue > 0.001
+
+
+def test_a_threats_count_stops_at_the_largest_size_and_a_spaces_does_not():
+    threat = Threat("keyboard_one", 1000)
+    assert [threat.count("q" * n) for n in (996, 997, 9000)] == [2**996, *[MAX_SPACE_SIZE] * 2]
+    assert Threat(delta=1000, delete=True).count("q" * 9000) == MAX_SPACE_SIZE
+    assert threat.space("q" * 1002).count() == 2**1002 - 1 - math.comb(1002, 1)
+
+
+def test_members_with_a_thousand_edits_can_be_listed():
+    space = Threat(insert="x", delta=1000).space("")
+    assert list(space.members(999)) == ["x" * 999, "x" * 1000]
 
 
 def test_ranks_beyond_64_bits():

@@ -1,10 +1,64 @@
 """Plain, slow versions of the fast paths. They share no logic with what they check."""
 
 import copy
+import unicodedata
 from itertools import combinations_with_replacement, pairwise, product
 
 import torch
 from torch.nn import functional
+
+from textward.threats.threat import take_case
+from textward.threats.words import token_spans
+
+
+def plain_alternatives(threat, old):
+    """By its own entry; else by its lower case's, and by those that spell it in another form."""
+
+    def entry(symbol):
+        if symbol in threat.table:
+            return list(threat.table[symbol])
+        forms = {it: {unicodedata.normalize(f, it) for f in ("NFC", "NFD")} for it in threat.table}
+        return [new for it in forms if symbol in forms[it] for new in threat.table[it]]
+
+    found = entry(old)
+    if old not in threat.table and not threat.match_case and old.lower() != old:
+        found += [take_case(new, old) for new in entry(old.lower()) if new != old.lower()]
+    return set(found) - {old}
+
+
+def _unspaced(character):
+    return unicodedata.name(character, "").startswith(("CJK UNIFIED", "THAI", "KATAKANA"))
+
+
+def _is_letter(character):
+    return (character.isalnum() or character == "_") and not _unspaced(character)
+
+
+def _cuts_a_word(threat, text, start, end):
+    starts, ends = zip(*token_spans(text), (-1, -1), strict=True)
+    unspaced_table = any(map(_unspaced, "".join(threat.table)))
+    bases = [it for it in text[start:end] if _unspaced(it) or unicodedata.category(it)[0] != "M"]
+    left = _is_letter(text[start]) and start not in starts
+    right = bool(bases) and _is_letter(bases[-1]) and end not in ends
+    return (left and not (unspaced_table and _unspaced(text[start - 1]))) or (
+        right and not (unspaced_table and _unspaced(text[end]))
+    )
+
+
+def plain_edits(threat, text):
+    """Every single (start, end, replacement), found by trying each span of the text."""
+    edits = set()
+    for start, end in combinations_with_replacement(range(len(text) + 1), 2):
+        old = text[start:end]
+        news = plain_alternatives(threat, old) if old else set(threat.insert)
+        if old and news and threat.level == "word" and _cuts_a_word(threat, text, start, end):
+            news = set()
+        if threat.delete and len(old) == 1:
+            news.add("")
+        if threat.swap and len(old) == 2 and old[0] != old[1]:
+            news.add(old[::-1])
+        edits |= {(start, end, new) for new in news}
+    return edits
 
 
 def plain_members(threat, text):

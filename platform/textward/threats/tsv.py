@@ -67,7 +67,9 @@ class TsvTable:
     def __init__(self, text: str, path: Path) -> None:
         self._path, self._found = path, Doubts()
         self._lines = [line for line in _split(text, self._found) if not _is_blank(line.cells)]
-        self._all_quoted = all(line.cells[0].startswith('"') for line in self._lines)
+        self._all_quoted = all(
+            line.cells[0].startswith('"') for line in self._lines if strip_space("".join(line.cells))
+        )
         # A spreadsheet fills every line with tabs up to the longest one.
         self._width = max((len(it.cells) for it in self._lines if it.cells[-1]), default=0)
         if self._lines:
@@ -103,7 +105,7 @@ class TsvTable:
                 f"{self._path}, {place}: no tab in {first!r:.60}. "
                 "Put a tab between the symbol and each alternative."
             )
-        symbol = self._value(first)
+        symbol = self._value(first) or ("" if self._all_quoted else strip_space(first))
         if not symbol:
             raise InputError(f"{self._path}, {place}: the first cell is empty. Give a symbol.")
         aligned = symbol != first and symbol == strip_space(first)
