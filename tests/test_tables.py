@@ -46,8 +46,18 @@ def test_half_of_the_symbols_decide_the_level(symbols, level):
         ({"ck": ["kk"], "c": ["("]}, None, "BACK", ["BA(K", "BAKK"]),
         ({"qu": ["kw"], "oo": ["u"]}, "char", "Quooo", ["Kwooo", "Quuo", "Quou"]),
         ({"อร่อย": ["ดี"]}, None, "ข้าวอร่อยมาก", ["ข้าวดีมาก"]),
-        ({"ラーメン": ["そば"], "ok": ["良"]}, None, "のラーメンOKだ oki", ["のそばOKだ oki", "のラーメン良だ oki"]),
-        ({"'ll": [" will"], "ex-": ["old "]}, None, "I'll ex-x I'llo", ["I will ex-x I'llo", "I'll old x I'llo"]),
+        (
+            {"ラーメン": ["そば"], "ok": ["良"]},
+            None,
+            "のラーメンOKだ oki",
+            ["のそばOKだ oki", "のラーメン良だ oki"],
+        ),
+        (
+            {"'ll": [" will"], "ex-": ["old "]},
+            None,
+            "I'll ex-x I'llo",
+            ["I will ex-x I'llo", "I'll old x I'llo"],
+        ),
         ({"big": ["huge"], "the": ["a"], " ": ["_"]}, None, "x y", ["x_y"]),
         ({"big": ["huge"], "the": ["a"], "☺️": [":)"]}, None, "☺️yes", [":)yes"]),
         ({"ñ": ["n"]}, None, "an\u0303o N\u0303", ["ano N\u0303", "an\u0303o N"]),
@@ -130,14 +140,14 @@ def test_antonyms_are_found_with_and_without_the_lists(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("table", "earlier", "same"),
     [
-        ('keyboard_all', '127a361583580ae6', True),
-        ({'m': ['rn'], 'я': ['r']}, 'ea4b5f8d32c9ac00', True),
-        ({'a lot': ['much'], 'mr.': ['sir'], 'ice-cold': ['icy']}, '8befcdb6ff4fa26d', True),
-        ({'хорошо': ['ладно']}, '0f3e5b3a0b44d7ca', True),
-        ({'m': ['rn'], 'ck': ['k']}, '84f75299d4b1096d', False),
-        ({'很好': ['不错']}, 'ab8aca54743fd1b7', False),
-        ({"'ll": [' will']}, '51fd14c5fbf4f7ea', False),
-        ({'ñ': ['n']}, 'b6cd2dd2e72a46d5', False),
+        ("keyboard_all", "127a361583580ae6", True),
+        ({"m": ["rn"], "я": ["r"]}, "ea4b5f8d32c9ac00", True),
+        ({"a lot": ["much"], "mr.": ["sir"], "ice-cold": ["icy"]}, "8befcdb6ff4fa26d", True),
+        ({"хорошо": ["ладно"]}, "0f3e5b3a0b44d7ca", True),
+        ({"m": ["rn"], "ck": ["k"]}, "84f75299d4b1096d", False),
+        ({"很好": ["不错"]}, "ab8aca54743fd1b7", False),
+        ({"'ll": [" will"]}, "51fd14c5fbf4f7ea", False),
+        ({"ñ": ["n"]}, "b6cd2dd2e72a46d5", False),
     ],
 )
 def test_only_a_space_that_grew_has_lost_its_first_fingerprint(table, earlier, same):

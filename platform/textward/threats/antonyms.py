@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 import regex
 
 # The prefixes need a stem of some length: "into" does not negate "to".
-_NEGATED = regex.compile(r"(?:un|non-?|not )(\w{3,})|(?:dis|anti-?)(\w{4,})|i[nmlr](\w{4,})|不(\w+)")
+_NEGATED = regex.compile(
+    r"(?:un|non-?|not )(\w{3,})|(?:dis|anti-?)(\w{4,})|i[nmlr](\w{4,})|不(\w+)"
+)
 _NO_NEGATIONS = {"until", "unless", "unravel", "invaluable", "inflammable", "inside", "indeed"}
 
 

@@ -135,9 +135,7 @@ class Space:
                     self._sizes.append(ways[0])
         return self._sizes[: edits + 1]
 
-    def count(
-        self, delta: int | None = None, *, beyond: int = -1, limit: int | None = None
-    ) -> int:
+    def count(self, delta: int | None = None, *, beyond: int = -1, limit: int | None = None) -> int:
         """How many members have at most `delta` edits, and more than `beyond`.
 
         The original has none, so it counts by default. The count is exact, which is slow for

@@ -68,7 +68,9 @@ class TsvTable:
         self._path, self._found = path, Doubts()
         self._lines = [line for line in _split(text, self._found) if not _is_blank(line.cells)]
         self._all_quoted = all(
-            line.cells[0].startswith('"') for line in self._lines if strip_space("".join(line.cells))
+            line.cells[0].startswith('"')
+            for line in self._lines
+            if strip_space("".join(line.cells))
         )
         # A spreadsheet fills every line with tabs up to the longest one.
         self._width = max((len(it.cells) for it in self._lines if it.cells[-1]), default=0)
@@ -116,9 +118,9 @@ class TsvTable:
         readings = [self._readings(raw, symbol, level == "char") for raw in rest]
         if any(len(it) > 1 and it[0] != symbol for it in readings):
             doubts.add(Doubt.PADDED_ALTERNATIVE, place)
-        if not all(readings) and any(readings):
-            if any(readings[readings.index([]) :]) or len(line.cells) > self._width:
-                doubts.add(Doubt.EMPTY_CELL, place)
+        from_empty = readings[readings.index([]) :] if [] in readings and any(readings) else []
+        if from_empty and (any(from_empty) or len(line.cells) > self._width):
+            doubts.add(Doubt.EMPTY_CELL, place)
         if any('"' in it and self._value(it) == it and _QUOTED.fullmatch(it) for it in line.cells):
             doubts.add(Doubt.LITERAL_QUOTES, place)
         return symbol, [alternative for it in readings for alternative in it]
