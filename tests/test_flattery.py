@@ -189,3 +189,15 @@ def test_a_patch_holds_out_only_rows_that_its_base_never_saw(trained, seed, tmp_
     own, bases = held_out(tmp_path), held_out(trained.parent)
     assert not result.warnings and sorted(own[0] + own[1]) == sorted(bases[0] + bases[1])
     assert (own == bases) == (seed == 0)
+
+
+def test_a_doubtful_table_is_named_in_the_result(cli, trained, tmp_path):
+    (tmp_path / "table.tsv").write_text("happy\tunhappy\ngood\tfine\no\t0\n")
+    command = ["audit", trained, "--data", "sample", "--threat", tmp_path / "table.tsv"]
+    command += ["--delta", 1, "--limit", 4, "--no-track", "--force", "--out", tmp_path / "out"]
+    for flags, level, mixed in [([], "word", True), (["--level", "char"], "char", False)]:
+        assert cli(*command, *flags).returncode == 0
+        result = json.loads((tmp_path / "out" / "result.json").read_text())
+        assert result["threat"]["level"] == level
+        assert any("'happy' → 'unhappy'" in it for it in result["warnings"])
+        assert any("are mixed with" in it for it in result["warnings"]) == mixed

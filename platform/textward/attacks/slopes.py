@@ -1,6 +1,5 @@
 """Gradients on the embeddings, and what they predict for an edit."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+import regex
 import torch
 
 from textward.attacks.search import Request, Target
@@ -22,7 +22,7 @@ from textward.models.network import Layout, Network
 from textward.threats.space import Edit, Edits, apply_edits, clashes
 
 _BATCH_CHARACTERS = 8000
-_CHUNK = re.compile(r"\s*\S+|\s+")  # tokenizers do not look past the start of such a chunk
+_CHUNK = regex.compile(r"\s*\S+|\s+")  # tokenizers do not look past the start of such a chunk
 
 
 @dataclass(frozen=True)

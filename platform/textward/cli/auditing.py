@@ -1,7 +1,7 @@
 """The commands that judge a model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -41,6 +41,10 @@ def audit(
     delta: Annotated[int, Option(help="The most edits for each text.")],
     out: OutFolder,
     threat: Annotated[str | None, Option(help="A built-in table, or a TSV or JSON file.")] = None,
+    level: Annotated[
+        Literal["char", "word"] | None,
+        Option(help="Whether the table acts on characters or words."),
+    ] = None,
     insert: Annotated[str, Option(metavar="ALPHABET", help="Allow inserting these.")] = "",
     delete: Annotated[bool, Option("--delete", help="Allow deleting characters.")] = False,
     swap: Annotated[bool, Option("--swap", help="Allow swapping adjacent characters.")] = False,
@@ -103,7 +107,15 @@ def audit(
     result = auditing.audit(
         model,
         named_data(context),
-        Threat(threat, delta, match_case=match_case, insert=insert, delete=delete, swap=swap),
+        Threat(
+            threat,
+            delta,
+            level=level,
+            match_case=match_case,
+            insert=insert,
+            delete=delete,
+            swap=swap,
+        ),
         out=out,
         methods=method or (),
         label_map=parse_label_map(label_map or []),

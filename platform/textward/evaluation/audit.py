@@ -75,6 +75,7 @@ class _Audit:
         ]
         warnings = [
             *data.warnings(),
+            *setting.threat.warnings(),
             *setting.model.warnings(),
             *overlap_warning(self._seen, len(rows)),
             *skipped,

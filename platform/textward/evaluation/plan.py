@@ -209,7 +209,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     unrecorded = [it.source for it in records if isinstance(it, Start) and not len(records[it])]
     spec = located(spec, folder)
     threat = Threat(**spec.threat.model_dump())
-    notes: list[str] = []
+    notes = threat.warnings()
     loaded = [_load(data, folder, spec.seed, seen, notes) for data in spec.data]
     notes += [note for _, splits in loaded for note in splits.train.warnings()]
     notes += [note for _, splits in loaded for note in _leaks(splits, seen, unrecorded)]
