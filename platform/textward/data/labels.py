@@ -8,7 +8,7 @@ from functools import lru_cache
 from textward.base.errors import InputError
 from textward.base.spool import Spool
 from textward.data.dataset import order_labels
-from textward.data.sheet import NoLabel
+from textward.data.readers.sheet import NoLabel
 
 ONE_LABEL_CURE = "Give each row one label, or make a yes/no column for the label that matters."
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from textward.base.errors import InputError, suggest
 from textward.base.text_files import format_of, read_text, split_lines
-from textward.data import hub
-from textward.data.class_folders import entries, is_hidden, read_class_folders, subfolders
-from textward.data.columns import to_dataset
 from textward.data.dataset import Dataset
-from textward.data.formats import FORMATS, read_sheet
+from textward.data.readers import hub
+from textward.data.readers.class_folders import entries, is_hidden, read_class_folders, subfolders
+from textward.data.readers.columns import to_dataset
+from textward.data.readers.formats import FORMATS, read_sheet
 from textward.data.resources import find_local, find_resource
 from textward.data.sources import SOURCES
 from textward.spec.schema import Reading, validate

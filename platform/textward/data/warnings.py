@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from textward.data.labels import ONE_LABEL_CURE, label_name
-from textward.data.sheet import USUAL_NAMES, plain_name
+from textward.data.readers.sheet import USUAL_NAMES, plain_name
 
 _PAIRS = [
     *({"question", it} for it in ("sentence", "answer", "passage", "context", "paragraph", "text")),

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from textward.base.errors import InputError
 from textward.base.spool import PAGE, Spool, batched
-from textward.data import cautions
+from textward.data import warnings as cautions
 from textward.data.dataset import Dataset
 from textward.data.labels import labels_to_skip, name_labels, read_label
-from textward.data.layout import Layout, find_layout
-from textward.data.sheet import HIDDEN, NoLabel, Sheet, Skipped, check_length
+from textward.data.readers.layout import Layout, find_layout
+from textward.data.readers.sheet import HIDDEN, NoLabel, Sheet, Skipped, check_length
 from textward.spec.schema import Reading
 
 _NOT_ACCEPTED = {"ignore": "ignored by its annotator", "reject": "rejected by its annotator"}

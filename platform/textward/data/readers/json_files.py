@@ -7,8 +7,8 @@ from typing import Any
 
 from textward.base.errors import InputError
 from textward.base.text_files import TextFile, format_of
-from textward.data.annotations import flattened
-from textward.data.sheet import MAX_TEXT_LENGTH, Row, Sheet, check_length, from_records
+from textward.data.readers.annotations import flattened
+from textward.data.readers.sheet import MAX_TEXT_LENGTH, Row, Sheet, check_length, from_records
 from textward.spec.schema import Reading
 
 _EXAMPLE = '{"text": "...", "label": "..."}'

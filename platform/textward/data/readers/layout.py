@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from itertools import chain
 
 from textward.base.errors import InputError, suggest
-from textward.data import cautions
-from textward.data.annotations import BOOKKEEPING, VERDICTS, answer_columns
-from textward.data.cautions import Columns
-from textward.data.header import take_header
-from textward.data.sheet import (
+from textward.data import warnings as cautions
+from textward.data.readers.annotations import BOOKKEEPING, VERDICTS, answer_columns
+from textward.data.readers.header import take_header
+from textward.data.readers.sheet import (
     MOST_EMPTY_ROWS,
     USUAL_NAMES,
     Row,
@@ -23,6 +22,7 @@ from textward.data.sheet import (
     is_empty,
     plain_name,
 )
+from textward.data.warnings import Columns
 from textward.spec.schema import Reading
 
 _UNNAMED = re.compile(r"|Unnamed: \d+")  # the second is pandas' name for the first

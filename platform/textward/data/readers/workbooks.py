@@ -15,7 +15,7 @@ from textward.base.text_files import (
     read_blocks,
     unbroken_within_limit,
 )
-from textward.data.sheet import TITLE_ROWS, Row, Sheet, header_score, is_empty
+from textward.data.readers.sheet import TITLE_ROWS, Row, Sheet, header_score, is_empty
 from textward.spec.schema import Reading
 
 _MOST_ROWS = 1 << 20  # as in Excel

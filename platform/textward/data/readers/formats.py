@@ -7,12 +7,12 @@ from pathlib import Path
 
 from textward.base.errors import InputError
 from textward.base.text_files import TextFile, format_of, read_blocks
-from textward.data.arff import is_arff, read_arff
-from textward.data.delimited import read_delimited
-from textward.data.json_files import read_json
-from textward.data.parquet import read_parquet
-from textward.data.sheet import Sheet
-from textward.data.workbooks import read_xlsx
+from textward.data.readers.arff import is_arff, read_arff
+from textward.data.readers.delimited import read_delimited
+from textward.data.readers.json_files import read_json
+from textward.data.readers.parquet import read_parquet
+from textward.data.readers.sheet import Sheet
+from textward.data.readers.workbooks import read_xlsx
 from textward.spec.schema import Reading
 
 _JSON = ("json", "jsonl", "ndjson")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from textward.base.errors import InputError
 from textward.base.text_files import BLOCK, MAX_LINE_LENGTH, TextFile, format_of, split_lines
-from textward.data import single_quotes
-from textward.data.sheet import MOST_EMPTY_ROWS, TITLE_ROWS, Row, Sheet, header_score
+from textward.data.readers import single_quotes
+from textward.data.readers.sheet import MOST_EMPTY_ROWS, TITLE_ROWS, Row, Sheet, header_score
 from textward.spec.schema import Reading
 
 _SEPARATORS = "\t;,|"

@@ -16,7 +16,7 @@ from textward.base.text_files import (
     check_size,
     read_blocks,
 )
-from textward.data.sheet import Row, Sheet
+from textward.data.readers.sheet import Row, Sheet
 
 _BATCH_BYTES = 64 << 20
 _VALUE_BYTES = 8  # what the least value takes once it is read

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from textward.data.sheet import Row
+from textward.data.readers.sheet import Row
 
 _BACKSLASHED = re.compile(r"\\(['\"\\])")
 _WELL_ESCAPED = re.compile(r"(?:[^']|'')*+")

@@ -6,7 +6,7 @@ from itertools import chain
 
 from textward.base.errors import InputError
 from textward.data.labels import label_name
-from textward.data.sheet import (
+from textward.data.readers.sheet import (
     TITLE_ROWS,
     Row,
     Skipped,

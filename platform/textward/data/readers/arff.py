@@ -6,7 +6,7 @@ from pathlib import Path
 
 from textward.base.errors import InputError
 from textward.base.text_files import TextFile
-from textward.data.sheet import Row, Sheet
+from textward.data.readers.sheet import Row, Sheet
 
 _START = re.compile(r"(?:\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

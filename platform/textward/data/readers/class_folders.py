@@ -7,8 +7,8 @@ from pathlib import Path
 from textward.base.errors import InputError
 from textward.base.spool import Spool
 from textward.base.text_files import TextFile, format_of, read_blocks
-from textward.data.formats import FORMATS
-from textward.data.sheet import HIDDEN, MAX_TEXT_LENGTH, Row, Sheet, Skipped, check_length
+from textward.data.readers.formats import FORMATS
+from textward.data.readers.sheet import HIDDEN, MAX_TEXT_LENGTH, Row, Sheet, Skipped, check_length
 from textward.spec.schema import Reading
 
 _UNLABELLED = {"unsup", "unlabeled", "unlabelled"}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from textward.base.errors import InputError
 from textward.base.spool import PAGE
-from textward.data.parquet import arrow_rows
-from textward.data.sheet import Sheet
+from textward.data.readers.parquet import arrow_rows
+from textward.data.readers.sheet import Sheet
 from textward.data.sources import DownloadError, check_hub_answers, is_offline, load_from_hub
 
 PREFIX = "hf:"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from textward.data.sheet import NoLabel
+from textward.data.readers.sheet import NoLabel
 
 # Columns that the tools add, and that are never the text or the label.
 BOOKKEEPING = {
