@@ -12,7 +12,7 @@ from against_textattack import MODEL
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.attacks.direct import DIRECT_ATTACKS
-from textward.models.transformer import Transformer
+from textward.models.transformer.model import Transformer
 from textward.spec.schema import AuditSpec
 from textward.verifiers.method import Case, Setting
 

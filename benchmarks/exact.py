@@ -12,7 +12,7 @@ from textward.base.progress import SILENT
 from textward.evaluation.evidence import Evidence, admit
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import make_plan
-from textward.models.conv import ConvModel
+from textward.models.symbolic.conv import ConvModel
 from textward.spec.schema import AuditSpec, Spec
 from textward.verifiers.exact import ExactWorstCase
 from textward.verifiers.executor import Executor

@@ -12,7 +12,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch.nn import functional
 
-from textward.models.conv import ConvModel
+from textward.models.symbolic.conv import ConvModel
 
 
 def begin() -> None:

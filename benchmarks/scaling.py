@@ -20,7 +20,7 @@ from measure import begin, report
 from textward import Dataset, Threat
 from textward.base.environment import collect_garbage_seldom
 from textward.models.building import build_model
-from textward.models.conv import ConvSettings
+from textward.models.symbolic.conv import ConvSettings
 
 TYPOS, SLIPS = Threat("keyboard_one", 3), Threat(delete=True, swap=True, delta=2)
 SHORT, LONG = 200, 2000

@@ -12,7 +12,7 @@ from textward.base.progress import SILENT
 from textward.evaluation.bases import Base
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import make_plan
-from textward.models.siena import StoredFeatures
+from textward.models.wrappers.siena import StoredFeatures
 from textward.spec.schema import Spec
 from textward_search_spaces import default_space
 

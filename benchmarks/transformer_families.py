@@ -22,7 +22,7 @@ import textward
 from measure import begin
 from textward.models.pretrained import transformers_library
 from textward.models.storage import save_model
-from textward.models.transformer_probe import short_cause
+from textward.models.transformer.probe import short_cause
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 library = transformers_library()

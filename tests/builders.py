@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from textward import Dataset, Threat
 from textward.evaluation.audit import run_audit
-from textward.models.conv import ConvModel, ConvSettings
-from textward.models.vocabulary import split_symbols
+from textward.models.symbolic.conv import ConvModel, ConvSettings
+from textward.models.symbolic.vocabulary import split_symbols
 from textward.spec.schema import AuditSpec
 from textward.verifiers.method import Setting
 

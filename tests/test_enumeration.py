@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import textward
 from builders import World, audit_with, random_model, worlds
 from textward import Dataset, InputError, RunError, Threat
-from textward.models.function import FunctionModel
+from textward.models.external.function import FunctionModel
 from textward.verifiers.executor import Executor
 
 

@@ -14,8 +14,8 @@ import textward
 from builders import small_spec
 from textward import InputError
 from textward.extend import Attack, Defense, Edit, SymbolicModel, SymbolicSettings
-from textward.models.conv import ConvModel
 from textward.models.storage import read_model
+from textward.models.symbolic.conv import ConvModel
 
 
 class Summing(SymbolicModel):

@@ -12,7 +12,7 @@ from networks import random_network
 from textward import Dataset, InputError, Threat
 from textward.evaluation.results import Accuracy
 from textward.evaluation.scores import Score
-from textward.models.function import FunctionModel
+from textward.models.external.function import FunctionModel
 from textward.reports.comparison import Entry, grouped
 from textward.reports.sections import audit_section, group_section
 from textward.tuning.trials import Trial, pareto_front

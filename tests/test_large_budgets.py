@@ -7,7 +7,7 @@ import pytest
 from builders import World, audit_with, toy_model
 from textward import Dataset, Threat
 from textward.attacks import beams, hotflip
-from textward.models.function import FunctionModel
+from textward.models.external.function import FunctionModel
 from textward.threats.threat import MAX_SPACE_SIZE
 
 

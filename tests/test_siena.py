@@ -17,7 +17,7 @@ from textward import InputError, Threat
 from textward.base.noise import branch, gumbel
 from textward.defenses.base import Corpus
 from textward.defenses.siena import Patching, SienaPatching
-from textward.models.experts import Heads, combine
+from textward.models.wrappers.experts import Heads, combine
 
 TEXTS = ["a dad bb", "bb", "c-d a , b"]
 SMALL = {"heads": 3, "candidates": 2, "head_size": 8}

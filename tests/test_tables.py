@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from textward import InputError, Threat
-from textward.models.vocabulary import count_symbols
+from textward.models.symbolic.vocabulary import count_symbols
 from textward.threats.words import TOKEN, is_space, strip_space
 
 WORDS = "big\tlarge\nsmall\ttiny\n"

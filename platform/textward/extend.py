@@ -4,7 +4,7 @@ from textward.attacks.driver import Attack
 from textward.attacks.search import Search, Target
 from textward.defenses.base import Batch, Defense
 from textward.models.network import Embedded
-from textward.models.symbolic import SymbolicModel, SymbolicSettings
+from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
 from textward.spec.schema import Settings
 from textward.threats.space import Edit
 

@@ -16,7 +16,7 @@ from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import AuditResult
 from textward.models.base import Classifier
-from textward.models.function import FunctionModel, ScoringFunction
+from textward.models.external.function import FunctionModel, ScoringFunction
 from textward.reports.comparison import Entry
 from textward.reports.pages import AUDIT_FILES, write_audit
 from textward.spec.schema import AuditSpec, Reading, validate

@@ -12,8 +12,8 @@ from textward.base.files import fingerprint, staged
 from textward.models.base import Classifier
 from textward.models.devices import best_device
 from textward.models.network import Network
-from textward.models.siena import Siena
 from textward.models.storage import read_model
+from textward.models.wrappers.siena import Siena
 from textward.spec.schema import Positive, Seed, Settings, validate
 from textward.tracking.store import download, is_model_uri
 

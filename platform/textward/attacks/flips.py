@@ -5,8 +5,8 @@ import numpy as np
 from textward.base.arrays import Flags, Floats, Ints
 from textward.base.compiling import kernel
 from textward.models.base import Classifier
-from textward.models.conv import ConvModel, Weights
-from textward.models.conv_kernels import sum_window
+from textward.models.symbolic.conv import ConvModel, Weights
+from textward.models.symbolic.conv_kernels import sum_window
 from textward.threats.threat import Threat
 from textward.verifiers.head import pull_back, soft_margin
 from textward.verifiers.lattice import Aligner, Lattice

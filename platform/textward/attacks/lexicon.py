@@ -14,8 +14,8 @@ from textward.attacks.driver import Attack
 from textward.attacks.search import Request, Target
 from textward.attacks.slopes import Slopes, moved
 from textward.base.arrays import Floats, Ints, split_by
-from textward.models.conv_kernels import as_array
 from textward.models.network import Lexicon, Network
+from textward.models.symbolic.conv_kernels import as_array
 from textward.threats.space import Edit, Edits
 from textward.threats.threat import take_case
 from textward.threats.words import WORD, is_space

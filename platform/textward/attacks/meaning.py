@@ -16,7 +16,7 @@ from textward.base.errors import InputError
 from textward.base.files import content_hash, fingerprint, stamp
 from textward.data.vectors import load_vectors, vectors_path
 from textward.models.pretrained import model_folder, require_safetensors, transformers_library
-from textward.models.transformer import whole_characters
+from textward.models.transformer.model import whole_characters
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edit
 from textward.threats.tables import load_table

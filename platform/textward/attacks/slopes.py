@@ -16,9 +16,9 @@ from textward.attacks.search import Request, Target
 from textward.base.arrays import Floats, Ints, offsets
 from textward.base.noise import Keys
 from textward.models.batching import length_groups
-from textward.models.conv_kernels import as_array
 from textward.models.devices import plain_kernels
 from textward.models.network import Layout, Network
+from textward.models.symbolic.conv_kernels import as_array
 from textward.threats.space import Edit, Edits, apply_edits, clashes
 
 _BATCH_CHARACTERS = 8000

@@ -6,7 +6,7 @@ from torch.nn.functional import normalize, one_hot
 
 from textward.defenses.base import Batch
 from textward.defenses.ensemble import EnsembleDefense, Membership, mean_loss
-from textward.models.ensemble import mean_log_probabilities
+from textward.models.wrappers.ensemble import mean_log_probabilities
 from textward.spec.schema import Weight
 
 _JITTER = 1e-5

@@ -7,7 +7,7 @@ from textward.attacks.flips import flip_once, has_flip_kernel
 from textward.attacks.slopes import Estimator, slopes_of
 from textward.defenses.augment import Mixture
 from textward.defenses.base import Batch, Defense, mixed_loss
-from textward.models.conv_kernels import as_array
+from textward.models.symbolic.conv_kernels import as_array
 from textward.threats.space import Edits, apply_edits, single_edits, with_edit
 
 

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from textward.base.arrays import Ints
-from textward.models.conv import ConvModel
 from textward.models.network import Embedded, Network
-from textward.models.siena import StoredFeatures
-from textward.models.symbolic import SymbolicModel
+from textward.models.symbolic.base import SymbolicModel
+from textward.models.symbolic.conv import ConvModel
+from textward.models.wrappers.siena import StoredFeatures
 from textward.spec.schema import Settings
 from textward.threats.threat import Threat
 from textward.verifiers.lattice import Aligner

@@ -5,7 +5,7 @@ from torch import Tensor
 from textward.defenses.base import Batch
 from textward.defenses.ensemble import EnsembleDefense, Membership, mean_loss
 from textward.models.devices import plain_kernels
-from textward.models.divergence import head_divergence
+from textward.models.wrappers.divergence import head_divergence
 from textward.spec.schema import Weight
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from textward.defenses.base import Batch, Corpus, Defense
-from textward.models.ensemble import Ensemble, EnsembleSettings, Members
 from textward.models.network import Embedded, Network
+from textward.models.wrappers.ensemble import Ensemble, EnsembleSettings, Members
 from textward.spec.schema import Settings
 
 

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from textward.attacks.linearize import Linearize
 from textward.defenses.base import Batch, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
-from textward.models.conv_kernels import as_array
 from textward.models.network import Network
+from textward.models.symbolic.conv_kernels import as_array
 from textward.spec.schema import DEFAULT_MAX_STATES
 from textward.threats.threat import Threat
 from textward.verifiers.solver import solver_for

@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy
 from textward.defenses.base import Batch
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.network import Network
-from textward.models.textcnn import TextCnn
+from textward.models.symbolic.textcnn import TextCnn
 from textward.threats.threat import Threat
 from textward.verifiers.ibp import IntervalBounds
 from textward.verifiers.intervals import margin_bounds

@@ -12,7 +12,13 @@ from torch.nn.functional import cross_entropy
 
 from textward.defenses.base import Batch, Corpus, Defense
 from textward.models.network import Network
-from textward.models.scrnn import NO_WORD, SHORTEST, Recogniser, RecogniserSettings, words_of
+from textward.models.wrappers.scrnn import (
+    NO_WORD,
+    SHORTEST,
+    Recogniser,
+    RecogniserSettings,
+    words_of,
+)
 from textward.spec.schema import Count, Settings, Share
 from textward.threats.keyboards import KEYBOARDS
 

@@ -15,9 +15,9 @@ from textward.base.noise import branch, key_of
 from textward.defenses.base import Batch, Corpus, Defense, Update
 from textward.models.base import predictions
 from textward.models.devices import plain_kernels
-from textward.models.divergence import head_divergence
 from textward.models.network import Embedded, Network
-from textward.models.siena import Depth, Siena, SienaSettings
+from textward.models.wrappers.divergence import head_divergence
+from textward.models.wrappers.siena import Depth, Siena, SienaSettings
 from textward.spec.schema import Count, Dropout, Positive, Settings, Share, Weight
 
 _BETA_ROWS = 0.1  # the share of the training rows that only β learns from

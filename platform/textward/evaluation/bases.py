@@ -9,7 +9,7 @@ from textward.defenses.registry import defense_named
 from textward.evaluation.plan import Plan
 from textward.models.devices import best_device, threads
 from textward.models.network import Network
-from textward.models.siena import StoredFeatures
+from textward.models.wrappers.siena import StoredFeatures
 
 _CHUNK = 512
 

@@ -10,9 +10,9 @@ from textward.base.noise import branch, gumbel
 from textward.data.dataset import Dataset
 from textward.evaluation.fitting import Fit
 from textward.models.devices import plain_kernels, threads
-from textward.models.divergence import head_divergence
 from textward.models.network import Committee, Network
-from textward.models.siena import Siena
+from textward.models.wrappers.divergence import head_divergence
+from textward.models.wrappers.siena import Siena
 
 FORMAT = 1
 

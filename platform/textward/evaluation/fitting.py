@@ -24,10 +24,10 @@ from textward.evaluation.bases import Base
 from textward.evaluation.plan import PUBLISHED_ATTACKS, Plan, Study
 from textward.evaluation.scores import Score
 from textward.models.building import build_model
-from textward.models.conv import ConvModel
 from textward.models.devices import best_device, seeded, threads
 from textward.models.network import Network
 from textward.models.storage import BASE_FOLDER, finished
+from textward.models.symbolic.conv import ConvModel
 
 FORMAT = 1
 

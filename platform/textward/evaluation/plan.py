@@ -33,8 +33,8 @@ from textward.models.building import vectors_for
 from textward.models.network import Network
 from textward.models.pretrained import model_folder, require_safetensors
 from textward.models.storage import read_model, read_trained_on
-from textward.models.symbolic import SymbolicSettings
-from textward.models.transformer import TransformerSettings
+from textward.models.symbolic.base import SymbolicSettings
+from textward.models.transformer.model import TransformerSettings
 from textward.spec.ranges import Range
 from textward.spec.schema import DataSpec, ModelSettings, Spec
 from textward.threats.threat import Threat

@@ -12,7 +12,7 @@ from textward.defenses.registry import defense_named
 from textward.models.devices import seeded
 from textward.models.kinds import SYMBOLIC
 from textward.models.network import Network, Wrapper
-from textward.models.textrnn import TextRnn, TextRnnSettings
+from textward.models.symbolic.textrnn import TextRnn, TextRnnSettings
 from textward.spec.schema import ModelSettings
 from textward.threats.threat import Threat
 

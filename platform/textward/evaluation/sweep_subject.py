@@ -8,8 +8,8 @@ from textward.data.vectors import vectors_path
 from textward.evaluation.methods import resource_hashes
 from textward.evaluation.plan import PUBLISHED_ATTACKS, Plan
 from textward.models.pretrained import model_folder
-from textward.models.symbolic import SymbolicSettings
-from textward.models.transformer import TransformerSettings
+from textward.models.symbolic.base import SymbolicSettings
+from textward.models.transformer.model import TransformerSettings
 from textward.spec.schema import Spec
 
 # Keys that format 1 of the journal did not know, and so did not hash.

@@ -12,15 +12,15 @@ from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.counter_fitting import counter_fit
 from textward.data.vectors import Vectors, load_vectors, save_vectors, vectors_path
-from textward.models.conv_kernels import as_array
 from textward.models.devices import seeded
 from textward.models.kinds import SYMBOLIC, symbolic_named
 from textward.models.network import Network
 from textward.models.storage import read_trained_on
-from textward.models.symbolic import SymbolicModel, SymbolicSettings
-from textward.models.transformer import TransformerSettings
-from textward.models.transformer_files import read_transformer
-from textward.models.vocabulary import RESERVED, count_symbols
+from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.vocabulary import RESERVED, count_symbols
+from textward.models.transformer.files import read_transformer
+from textward.models.transformer.model import TransformerSettings
 from textward.spec.schema import ModelSettings
 from textward.threats.tables import antonym_pairs, constraint_pairs
 from textward.threats.threat import Threat

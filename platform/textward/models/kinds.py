@@ -5,14 +5,14 @@ from typing import Any
 
 from textward.base.errors import InputError
 from textward.base.plugins import find_plugin
-from textward.models.conv import ConvModel
-from textward.models.ensemble import Ensemble
-from textward.models.scrnn import Recogniser
-from textward.models.siena import Siena
-from textward.models.symbolic import SymbolicModel
-from textward.models.textcnn import TextCnn
-from textward.models.textrnn import TextRnn
-from textward.models.transformer import TransformerSettings
+from textward.models.symbolic.base import SymbolicModel
+from textward.models.symbolic.conv import ConvModel
+from textward.models.symbolic.textcnn import TextCnn
+from textward.models.symbolic.textrnn import TextRnn
+from textward.models.transformer.model import TransformerSettings
+from textward.models.wrappers.ensemble import Ensemble
+from textward.models.wrappers.scrnn import Recogniser
+from textward.models.wrappers.siena import Siena
 from textward.spec.schema import ModelSettings, validate
 
 _SYMBOLIC: list[type[SymbolicModel]] = [ConvModel, TextCnn, TextRnn]

@@ -15,7 +15,7 @@ from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.models.base import Classifier
 from textward.models.batching import in_groups, length_groups, settle_close_calls
-from textward.models.conv_kernels import as_array
+from textward.models.symbolic.conv_kernels import as_array
 from textward.spec.schema import Settings
 
 _BATCH_CHARACTERS = 40_000

@@ -24,10 +24,10 @@ from textward.base.version import __version__
 from textward.models.kinds import WRAPPERS, parse_settings, symbolic_named
 from textward.models.network import Network, Wrapper
 from textward.models.pretrained import model_folder
-from textward.models.siena import Siena
-from textward.models.symbolic import SymbolicModel
-from textward.models.transformer import Transformer, TransformerSettings
-from textward.models.transformer_files import read_transformer
+from textward.models.symbolic.base import SymbolicModel
+from textward.models.transformer.files import read_transformer
+from textward.models.transformer.model import Transformer, TransformerSettings
+from textward.models.wrappers.siena import Siena
 from textward.spec.schema import validate
 
 FORMAT = 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textward.base.arrays import Ints, compact, offsets
-from textward.models.vocabulary import Vocabulary
+from textward.models.symbolic.vocabulary import Vocabulary
 from textward.spec.schema import MAX_DELTA, Level
 from textward.threats.space import Edit, Site
 from textward.threats.threat import Threat

@@ -6,8 +6,8 @@ import numpy as np
 from torch import nn
 
 from textward.base.arrays import Floats, Ints
-from textward.models.conv import ConvModel, Weights
-from textward.models.conv_kernels import as_array
+from textward.models.symbolic.conv import ConvModel, Weights
+from textward.models.symbolic.conv_kernels import as_array
 
 
 def rival_classes(labels: Ints, classes: int) -> Ints:

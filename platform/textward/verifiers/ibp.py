@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from textward.models.conv import ConvModel
-from textward.models.conv_kernels import as_array
-from textward.models.textcnn import TextCnn
+from textward.models.symbolic.conv import ConvModel
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.textcnn import TextCnn
 from textward.verifiers.head import rounding_tolerance
 from textward.verifiers.intervals import margin_bounds
 from textward.verifiers.lattice import Lattice

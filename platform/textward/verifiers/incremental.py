@@ -8,7 +8,7 @@ import numpy as np
 
 from textward.base.arrays import Floats, Ints, offsets
 from textward.base.compiling import inlined, kernel
-from textward.models.conv_kernels import relu
+from textward.models.symbolic.conv_kernels import relu
 from textward.verifiers.gains import Groups, Singles
 from textward.verifiers.lattice import Lattice
 from textward.verifiers.linear import RelaxedMethod

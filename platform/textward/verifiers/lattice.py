@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from textward.base.arrays import Flags, Ints, compact, offsets
-from textward.models.vocabulary import PAD, Vocabulary, split_symbols
+from textward.models.symbolic.vocabulary import PAD, Vocabulary, split_symbols
 from textward.threats.space import Edit
 from textward.threats.threat import Threat
 from textward.threats.words import is_word, token_spans

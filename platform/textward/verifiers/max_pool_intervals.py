@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from textward.models.conv_kernels import as_array
-from textward.models.textcnn import TextCnn
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.textcnn import TextCnn
 from textward.verifiers.head import tolerance_from
 from textward.verifiers.intervals import folded_margins
 from textward.verifiers.lattice import Lattice

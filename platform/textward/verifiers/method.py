@@ -10,8 +10,8 @@ import numpy as np
 from textward.base.arrays import Ints
 from textward.base.progress import Progress
 from textward.models.base import Classifier, predictions
-from textward.models.conv import ConvModel
-from textward.models.symbolic import SymbolicModel
+from textward.models.symbolic.base import SymbolicModel
+from textward.models.symbolic.conv import ConvModel
 from textward.spec.schema import AuditSpec, Level
 from textward.threats.space import Edits, apply_edits
 from textward.threats.threat import Threat

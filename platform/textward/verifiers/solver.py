@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from textward.base.arrays import Flags, Floats, Ints, offsets
-from textward.models.conv import Weights
-from textward.models.vocabulary import Vocabulary
+from textward.models.symbolic.conv import Weights
+from textward.models.symbolic.vocabulary import Vocabulary
 from textward.threats.space import Edit, apply_edits, budget_steps
 from textward.threats.threat import Threat
 from textward.verifiers import viterbi, viterbi_lengths

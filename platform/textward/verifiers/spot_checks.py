@@ -12,7 +12,7 @@ import numpy as np
 from textward.base.errors import InputError
 from textward.base.journal import Journal
 from textward.models.base import Answered, Classifier
-from textward.models.function import same_answers
+from textward.models.external.function import same_answers
 
 _SERIES = "answers"
 _FIRST_JOB, _ANY_JOB = 256, 8  # answers for each class; a long audit keeps fewer of each job

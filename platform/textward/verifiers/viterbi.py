@@ -11,8 +11,8 @@ import numpy as np
 
 from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel, signed
-from textward.models.conv import Weights
-from textward.models.conv_kernels import relu
+from textward.models.symbolic.conv import Weights
+from textward.models.symbolic.conv_kernels import relu
 from textward.verifiers.lattice import Lattice
 from textward.verifiers.viterbi_steps import (
     CHOICE,

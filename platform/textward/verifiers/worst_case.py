@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from textward.base.arrays import Floats, Ints, offsets
-from textward.models.conv import Weights
+from textward.models.symbolic.conv import Weights
 from textward.verifiers.head import pull_back, rival_classes, soft_margin
 from textward.verifiers.solver import Solution, Solver
 

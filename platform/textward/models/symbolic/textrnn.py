@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textward.models.network import Embedded
-from textward.models.symbolic import SymbolicModel, SymbolicSettings
+from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
 from textward.spec.schema import Count, Dropout
 
 

@@ -14,11 +14,11 @@ from torch.nn import functional
 from textward.base.arrays import Floats, Ints
 from textward.base.spool import batched
 from textward.models.batching import in_groups
-from textward.models.conv_kernels import as_array, pool, product
-from textward.models.conv_training import pooled_features
 from textward.models.network import Embedded
-from textward.models.symbolic import SymbolicModel, SymbolicSettings
-from textward.models.vocabulary import PAD, Encoded
+from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
+from textward.models.symbolic.conv_kernels import as_array, pool, product
+from textward.models.symbolic.conv_training import pooled_features
+from textward.models.symbolic.vocabulary import PAD, Encoded
 from textward.spec.schema import Count, Level
 
 _BATCH = 1024

@@ -12,10 +12,10 @@ from torch.nn import functional
 from textward.base.arrays import Floats, Ints, offsets
 from textward.base.spool import batched
 from textward.models.batching import in_groups
-from textward.models.conv_kernels import as_array
 from textward.models.network import Embedded
-from textward.models.symbolic import SymbolicModel, SymbolicSettings
-from textward.models.vocabulary import PAD
+from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.vocabulary import PAD
 from textward.spec.schema import Count, Dropout
 
 _BATCH = 512

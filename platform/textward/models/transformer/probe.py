@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from textward.base.errors import InputError
 from textward.models.devices import plain_kernels, seeded
-from textward.models.module_state import restoring
-from textward.models.transformer_runner import (
+from textward.models.transformer.module_state import restoring
+from textward.models.transformer.runner import (
     LONGEST_PADDED,
     Batching,
     Runner,

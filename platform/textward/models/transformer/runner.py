@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textward.models.batching import length_groups
-from textward.models.first_token import first_token_only
-from textward.models.module_state import restoring
 from textward.models.network import Embedded, pad_rows
+from textward.models.transformer.first_token import first_token_only
+from textward.models.transformer.module_state import restoring
 
 Batching = Literal["padded", "equal lengths", "single"]
 

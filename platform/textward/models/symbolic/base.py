@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from textward.base.arrays import Ints, compact
 from textward.models.network import Embedded, Layout, Lexicon, Network, pad_rows
-from textward.models.vocabulary import PAD, RESERVED, Encoded, Vocabulary, split_symbols
+from textward.models.symbolic.vocabulary import PAD, RESERVED, Encoded, Vocabulary, split_symbols
 from textward.spec.schema import Count, Level, ModelSettings
 from textward.threats.words import is_word, token_spans
 

@@ -16,9 +16,9 @@ from torch.nn import functional
 from textward.base.arrays import Floats
 from textward.base.noise import Keys, branch, gumbel, key_of
 from textward.models.base import States
-from textward.models.conv_kernels import as_array
-from textward.models.experts import Heads, combine
 from textward.models.network import Committee, Embedded, Network, Patch
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.wrappers.experts import Heads, combine
 from textward.spec.schema import Count, Dropout, Positive, Settings
 
 _BATCH = 2048

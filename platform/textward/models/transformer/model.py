@@ -16,10 +16,10 @@ from textward.base.errors import InputError, TextwardError
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.models.batching import in_groups
-from textward.models.conv_kernels import as_array
 from textward.models.network import Embedded, Layout, Lexicon, Network
-from textward.models.transformer_probe import UNLIMITED, probe, refusal, short_cause, token_limit
-from textward.models.transformer_runner import embedding_table, output_layer
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.transformer.probe import UNLIMITED, probe, refusal, short_cause, token_limit
+from textward.models.transformer.runner import embedding_table, output_layer
 from textward.spec.schema import Count, ModelSettings, Natural
 from textward.threats.words import is_word
 

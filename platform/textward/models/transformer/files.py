@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from textward.base.errors import InputError
 from textward.data.dataset import matching_label
 from textward.models.pretrained import model_folder, require_safetensors, transformers_library
-from textward.models.transformer import Transformer, TransformerSettings
-from textward.models.transformer_probe import refusal, short_cause
+from textward.models.transformer.model import Transformer, TransformerSettings
+from textward.models.transformer.probe import refusal, short_cause
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _TOKENIZER_FILES = (

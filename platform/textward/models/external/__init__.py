@@ -1,0 +1,1 @@
+"""Models that run outside textward and are known only by their scores."""

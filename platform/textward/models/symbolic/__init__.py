@@ -1,0 +1,1 @@
+"""Models that have their own vocabulary of words or characters."""

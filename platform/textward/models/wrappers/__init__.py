@@ -1,0 +1,1 @@
+"""Models that a defense builds around another model."""
