@@ -12,11 +12,11 @@ from measure import begin, race, report
 from textward import Threat, load_data
 from textward.base.progress import SILENT
 from textward.cluster.actors import actor_pool
+from textward.methods.base import Case, Setting
 from textward.models.building import build_model
 from textward.models.symbolic.conv import ConvSettings
 from textward.spec.schema import AuditSpec
 from textward.verifiers.enumeration import Enumeration
-from textward.verifiers.method import Case, Setting
 
 
 def main() -> None:

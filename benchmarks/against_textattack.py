@@ -16,9 +16,9 @@ from pathlib import Path
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.evaluation.audit import run_audit
+from textward.methods.base import Setting
 from textward.models.pretrained import model_folder
 from textward.spec.schema import AuditSpec
-from textward.verifiers.method import Setting
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS, STOCK_TEXTS = 30, 2  # the stock wrapper pads each query to 512 tokens

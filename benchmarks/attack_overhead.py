@@ -12,9 +12,9 @@ from against_textattack import MODEL
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.attacks.direct import DIRECT_ATTACKS
+from textward.methods.base import Case, Setting
 from textward.models.transformer.model import Transformer
 from textward.spec.schema import AuditSpec
-from textward.verifiers.method import Case, Setting
 
 inside = 0.0
 

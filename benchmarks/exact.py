@@ -12,11 +12,11 @@ from textward.base.progress import SILENT
 from textward.evaluation.evidence import Evidence, admit
 from textward.evaluation.fitting import Fit
 from textward.evaluation.plan import make_plan
+from textward.methods.base import Case, Setting
+from textward.methods.executor import Executor
 from textward.models.symbolic.conv import ConvModel
 from textward.spec.schema import AuditSpec, Spec
 from textward.verifiers.exact import ExactWorstCase
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Case, Setting
 from textward_search_spaces import default_space
 
 ROUNDS, STEPS = 15, 100

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from textward import Dataset, Threat
 from textward.evaluation.audit import run_audit
+from textward.methods.base import Setting
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.models.symbolic.vocabulary import split_symbols
 from textward.spec.schema import AuditSpec
-from textward.verifiers.method import Setting
 
 LABELS = ("negative", "positive")
 TOY_SCORES = {"good": 2.0, "fine": 1.0, "okay": -1.0, "bad": -2.0}

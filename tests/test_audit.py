@@ -13,11 +13,11 @@ from textward import Dataset, InputError, Threat
 from textward.base.errors import SoundnessError
 from textward.evaluation.evidence import Evidence, admit
 from textward.evaluation.metrics import macro_f1, wilson_interval
+from textward.methods.base import Finding, Setting
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edit
 from textward.verifiers.exact import ExactWorstCase
-from textward.verifiers.method import Finding, Setting
 
 
 def positive(*texts):

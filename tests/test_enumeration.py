@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import textward
 from builders import World, audit_with, random_model, worlds
 from textward import Dataset, InputError, RunError, Threat
+from textward.methods.executor import Executor
 from textward.models.external.function import FunctionModel
-from textward.verifiers.executor import Executor
 
 
 class Shuffling(Executor):

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from builders import World, awkward_worlds, random_model, worlds
 from textward import Threat
 from textward.attacks.flips import flip_once
+from textward.solvers import edit_graph, gains, viterbi_lengths
+from textward.solvers.edit_graph import needs_arcs
+from textward.solvers.intervals import margin_bounds
+from textward.solvers.lattice import Aligner
+from textward.solvers.margins import rival_margins
+from textward.solvers.relaxation import margin_planes, neighbourhood
+from textward.solvers.solver import LengthSolver, solver_for
+from textward.solvers.worst_case import worst_texts
 from textward.threats.space import apply_edits
-from textward.verifiers import edit_graph, gains, viterbi_lengths
-from textward.verifiers.edit_graph import needs_arcs
-from textward.verifiers.head import rival_margins
-from textward.verifiers.intervals import margin_bounds
-from textward.verifiers.lattice import Aligner
-from textward.verifiers.relaxation import margin_planes, neighbourhood
-from textward.verifiers.solver import LengthSolver, solver_for
-from textward.verifiers.worst_case import worst_texts
 from twins import (
     doubled,
     embed,

@@ -16,8 +16,8 @@ from test_soundness import check_sound
 from textward import Dataset, InputError, RunError, Threat
 from textward.models.batching import halving, length_groups, settle_close_calls
 from textward.models.storage import save_model
-from textward.verifiers.lattice import Aligner
-from textward.verifiers.max_pool_intervals import textcnn_margin_bounds
+from textward.solvers.lattice import Aligner
+from textward.solvers.max_pool_intervals import textcnn_margin_bounds
 from twins import doubled, embed, plain_members
 
 TEXTS = st.lists(texts_of("word", 7), min_size=1, max_size=4)

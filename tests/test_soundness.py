@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from builders import World, awkward_worlds, random_model, tables, toy_model, worlds
 from textward import Threat
-from textward.verifiers.method import TOO_CLOSE
+from textward.methods.base import TOO_CLOSE
 from twins import plain_radius
 
 HEADS = ((3,), (4, 3), (3, 3, 3))

@@ -15,6 +15,8 @@ from textward.data.loading import open_data
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import AuditResult
+from textward.methods.base import Setting
+from textward.methods.spot_checks import spot_check
 from textward.models.base import Classifier
 from textward.models.external.function import FunctionModel, ScoringFunction
 from textward.reports.comparison import Entry
@@ -25,8 +27,6 @@ from textward.threats.threat import Threat, threat_of
 from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
 from textward.tracking.store import HOLDS
-from textward.verifiers.method import Setting
-from textward.verifiers.spot_checks import spot_check
 
 
 def audit(

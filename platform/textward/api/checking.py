@@ -16,6 +16,7 @@ from textward.evaluation.fingerprints import suite_fingerprints
 from textward.evaluation.gate import CheckResult, compare, require_same_suite
 from textward.evaluation.locating import located, located_source
 from textward.evaluation.results import AuditResult, read_result
+from textward.methods.base import Setting
 from textward.models.base import Classifier
 from textward.reports.comparison import Entry
 from textward.reports.gate import CHECK_FILES, write_check
@@ -29,7 +30,6 @@ from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
 from textward.tracking.store import HOLDS
 from textward.tracking.trend import log_check
-from textward.verifiers.method import Setting
 
 
 def _rows(suite: Suite, folder: Path) -> Dataset:

@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, nullcontext
 from textward.api.models import load_model, on_best_device
 from textward.base.environment import in_job
 from textward.data.dataset import Dataset
-from textward.evaluation.methods import named_methods, require_resources
+from textward.methods.base import Setting
+from textward.methods.executor import Executor
+from textward.methods.registry import named_methods, require_resources
 from textward.models.base import Classifier
 from textward.spec.schema import Count, Seed, Settings
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Setting
 
 
 class Options(Settings):

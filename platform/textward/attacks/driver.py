@@ -8,8 +8,7 @@ from typing import Any, Self
 
 from textward.attacks.search import Query, Request, Search, Target, View
 from textward.base.noise import key_of
-from textward.models.network import Network, Wrapper
-from textward.verifiers.method import (
+from textward.methods.base import (
     OUT_OF_QUERIES,
     SEARCH_ENDED,
     ZERO_GRADIENTS,
@@ -19,6 +18,7 @@ from textward.verifiers.method import (
     Setting,
     fooled,
 )
+from textward.models.network import Network, Wrapper
 
 PLAIN = View()
 

@@ -7,9 +7,9 @@ from textward.base.compiling import kernel
 from textward.models.base import Classifier
 from textward.models.symbolic.conv import ConvModel, Weights
 from textward.models.symbolic.conv_kernels import sum_window
+from textward.solvers.lattice import Aligner, Lattice
+from textward.solvers.margins import pull_back, soft_margin
 from textward.threats.threat import Threat
-from textward.verifiers.head import pull_back, soft_margin
-from textward.verifiers.lattice import Aligner, Lattice
 
 
 @kernel

@@ -13,8 +13,7 @@ from textward.attacks.search import Search, Target
 from textward.attacks.slopes import Estimator, Gradients
 from textward.base.arrays import Floats
 from textward.base.spool import batched
-from textward.threats.space import Edit, Edits, budget_steps, clashes, single_edits, with_edit
-from textward.verifiers.method import (
+from textward.methods.base import (
     OUT_OF_QUERIES,
     SEARCH_ENDED,
     BatchMethod,
@@ -23,6 +22,7 @@ from textward.verifiers.method import (
     fooled,
     texts_and_labels,
 )
+from textward.threats.space import Edit, Edits, budget_steps, clashes, single_edits, with_edit
 
 _WIDTH = 10
 

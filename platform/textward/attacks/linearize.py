@@ -4,10 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textward.threats.space import budget_steps
-from textward.verifiers.exact import SolverMethod
-from textward.verifiers.head import rival_margins
-from textward.verifiers.method import (
+from textward.methods.base import (
     SEARCH_ENDED,
     STATE_LIMIT,
     Case,
@@ -15,8 +12,11 @@ from textward.verifiers.method import (
     fooled,
     texts_and_labels,
 )
-from textward.verifiers.solver import solver_for
-from textward.verifiers.worst_case import solve_linearised
+from textward.solvers.margins import rival_margins
+from textward.solvers.solver import solver_for
+from textward.solvers.worst_case import solve_linearised
+from textward.threats.space import budget_steps
+from textward.verifiers.exact import SolverMethod
 
 _ROUNDS = 4
 

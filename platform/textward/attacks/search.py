@@ -13,10 +13,10 @@ from scipy.special import logsumexp
 
 from textward.base.arrays import Flags, Floats
 from textward.base.noise import Keys, branch
+from textward.methods.base import Case
 from textward.models.base import NO_PREDICTION, Classifier, predictions
+from textward.solvers.margins import rival_margins
 from textward.threats.space import Edits, Space, apply_edits
-from textward.verifiers.head import rival_margins
-from textward.verifiers.method import Case
 
 _LARGEST_ASK = 256
 # Against the mean of many draws, a search that stopped at a bare majority would flatter the model.

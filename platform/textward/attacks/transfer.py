@@ -7,9 +7,9 @@ from textward.attacks.direct import direct_attack
 from textward.attacks.driver import Attack
 from textward.attacks.search import Search, Target, View
 from textward.data.dataset import matching_label
+from textward.methods.base import Case, Finding
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits
-from textward.verifiers.method import Case, Finding
 
 
 class Transfer(Attack):

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from textward.attacks.driver import Attack
 from textward.attacks.search import View
 from textward.base.progress import Progress
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Case, Finding, Setting
+from textward.methods.base import Case, Finding, Setting
+from textward.methods.executor import Executor
 
 Wanted = Mapping[View, Sequence[Case | None]]  # None where a view passes over an example
 Found = dict[View, list[Finding | None]]

@@ -12,10 +12,10 @@ from ray.exceptions import ObjectLostError, RayActorError
 from textward.base.errors import RunError
 from textward.cluster.outcomes import fetch
 from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
+from textward.methods.base import Setting
+from textward.methods.executor import Done, Executor, Job, work
 from textward.models.devices import best_device
 from textward.spec.schema import Resources
-from textward.verifiers.executor import Done, Executor, Job, work
-from textward.verifiers.method import Setting
 
 _JOBS_IN_FLIGHT = 2  # for each actor, so that none waits for the driver
 _ATTEMPTS = 3  # a job that takes so many actors down is the cause of it

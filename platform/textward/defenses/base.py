@@ -16,9 +16,9 @@ from textward.models.network import Embedded, Network
 from textward.models.symbolic.base import SymbolicModel
 from textward.models.symbolic.conv import ConvModel
 from textward.models.wrappers.siena import StoredFeatures
+from textward.solvers.lattice import Aligner
 from textward.spec.schema import Settings
 from textward.threats.threat import Threat
-from textward.verifiers.lattice import Aligner
 
 Options = TypeVar("Options", bound=Settings)
 

@@ -10,10 +10,10 @@ from textward.defenses.base import Batch, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.network import Network
 from textward.models.symbolic.conv_kernels import as_array
+from textward.solvers.solver import solver_for
+from textward.solvers.worst_case import worst_texts
 from textward.spec.schema import DEFAULT_MAX_STATES
 from textward.threats.threat import Threat
-from textward.verifiers.solver import solver_for
-from textward.verifiers.worst_case import worst_texts
 
 
 class ExactTraining(ScheduledDefense):

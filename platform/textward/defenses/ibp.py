@@ -7,10 +7,10 @@ from textward.defenses.base import Batch
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.network import Network
 from textward.models.symbolic.textcnn import TextCnn
+from textward.solvers.intervals import margin_bounds
+from textward.solvers.max_pool_intervals import textcnn_margin_bounds
 from textward.threats.threat import Threat
 from textward.verifiers.ibp import IntervalBounds
-from textward.verifiers.intervals import margin_bounds
-from textward.verifiers.max_pool_intervals import textcnn_margin_bounds
 
 
 class IntervalTraining(ScheduledDefense):

@@ -19,14 +19,14 @@ from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.evaluation.cascade import Cascade
 from textward.evaluation.census import Census
 from textward.evaluation.fingerprints import LabelMap, suite_fingerprints
-from textward.evaluation.methods import CASCADE, fitting_methods, named_methods
 from textward.evaluation.metrics import macro_f1, wilson_interval
 from textward.evaluation.random_rounds import RandomRounds
 from textward.evaluation.results import AuditResult, Example, Verdict
 from textward.evaluation.rounds import Rounds
 from textward.evaluation.totals import Part, Totals
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Setting
+from textward.methods.base import Setting
+from textward.methods.executor import Executor
+from textward.methods.registry import CASCADE, fitting_methods, named_methods
 
 _PART = 8192  # texts; only one part's evidence is in memory
 

@@ -8,8 +8,8 @@ import numpy as np
 from textward.evaluation.evidence import Evidence, admit, idle_cause
 from textward.evaluation.results import Accuracy, MethodResult
 from textward.evaluation.rounds import Rounds
+from textward.methods.base import Case, Finding, Method
 from textward.models.base import predictions
-from textward.verifiers.method import Case, Finding, Method
 
 _ATTACK_SHARE = 4  # of a space that can be enumerated, an attack tries at most one in so many
 

@@ -6,12 +6,12 @@ from textward.base.errors import InputError
 from textward.base.progress import SILENT
 from textward.data.dataset import Dataset
 from textward.evaluation.cascade import Cascade
-from textward.evaluation.methods import fitting_methods
+from textward.methods.base import Setting
+from textward.methods.executor import Executor
+from textward.methods.registry import fitting_methods
 from textward.models.base import Classifier
 from textward.spec.schema import AuditSpec, validate
 from textward.threats.threat import Threat
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Setting
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 
 from textward.base.noise import branch, key_of
 from textward.data.dataset import Dataset
+from textward.methods.base import Setting
 from textward.models.base import NO_PREDICTION, predictions
 from textward.threats.space import Edits, apply_edits
-from textward.verifiers.method import Setting
 
 _BATCH = 512
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from textward.base.errors import InputError, SoundnessError
+from textward.methods.base import OUT_OF_QUERIES, STATE_LIMIT, ZERO_GRADIENTS, Finding, Method
 from textward.models.base import NO_PREDICTION, predictions
 from textward.threats.space import Edits, apply_edits
-from textward.verifiers.method import OUT_OF_QUERIES, STATE_LIMIT, ZERO_GRADIENTS, Finding, Method
 
 OUTSIDE = "its fooling text lies outside the threat"
 

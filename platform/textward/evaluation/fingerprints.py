@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from textward.base.files import fingerprint
 from textward.data.dataset import Dataset
-from textward.evaluation.methods import resource_hashes
-from textward.verifiers.method import Setting
+from textward.methods.base import Setting
+from textward.methods.registry import resource_hashes
 
 LabelMap = Mapping[str, str] | None
 

@@ -20,14 +20,15 @@ from textward.data.vectors import load_vectors
 from textward.defenses.entries import parse_template
 from textward.defenses.recipe import Start, Template
 from textward.evaluation.locating import located, located_source
-from textward.evaluation.methods import (
+from textward.evaluation.stand_ins import StandIns
+from textward.methods.base import Setting
+from textward.methods.registry import (
     CASCADE,
     fitting_methods,
     has_verifier,
     named_methods,
     require_resources,
 )
-from textward.evaluation.stand_ins import StandIns
 from textward.models.base import Classifier
 from textward.models.building import vectors_for
 from textward.models.network import Network
@@ -38,7 +39,6 @@ from textward.models.transformer.model import TransformerSettings
 from textward.spec.ranges import Range
 from textward.spec.schema import DataSpec, ModelSettings, Spec
 from textward.threats.threat import Threat
-from textward.verifiers.method import Setting
 
 DefaultSpace = Callable[[str, int, str], Mapping[str, Range]]
 

@@ -15,9 +15,9 @@ from textward.evaluation.draws import Jury
 from textward.evaluation.evidence import Success, idle_cause, searched, within_space
 from textward.evaluation.results import Accuracy, MethodResult
 from textward.evaluation.rounds import Rounds
+from textward.methods.base import Case, Method
 from textward.models.network import Wrapper
 from textward.threats.space import Edits
-from textward.verifiers.method import Case, Method
 
 PUBLISHED, AVERAGED, FROM_BASE = "as_published", "averaged", "from_base"
 

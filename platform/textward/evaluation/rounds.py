@@ -12,10 +12,10 @@ from textward.evaluation.evidence import Evidence
 from textward.evaluation.metrics import Confusion
 from textward.evaluation.results import Accuracy, Example, MethodResult, Verdict
 from textward.evaluation.totals import Part, Toll
+from textward.methods.base import Method, Setting
+from textward.methods.executor import Executor
 from textward.models.base import NO_PREDICTION
 from textward.threats.space import apply_edits
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Method, Setting
 
 
 def _warm_up(setting: Setting, make: Callable[[Setting], Method]) -> None:

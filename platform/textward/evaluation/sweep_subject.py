@@ -5,8 +5,8 @@ from typing import Any
 
 from textward.base.files import content_hash, fingerprint
 from textward.data.vectors import vectors_path
-from textward.evaluation.methods import resource_hashes
 from textward.evaluation.plan import PUBLISHED_ATTACKS, Plan
+from textward.methods.registry import resource_hashes
 from textward.models.pretrained import model_folder
 from textward.models.symbolic.base import SymbolicSettings
 from textward.models.transformer.model import TransformerSettings

@@ -10,10 +10,12 @@ from textward.base.outputs import Output
 from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
-from textward.evaluation.methods import fitting_methods
 from textward.evaluation.plan import Plan
 from textward.evaluation.results import read_result
 from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
+from textward.methods.base import Setting
+from textward.methods.executor import Executor
+from textward.methods.registry import fitting_methods
 from textward.reports.comparison import Entry, Search, marked
 from textward.reports.diagnostics import write_study
 from textward.reports.pages import write_audit
@@ -26,8 +28,6 @@ from textward.tracking.runs import Run
 from textward.tuning.runner import Campaign
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, pareto_front
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import Setting
 
 _FEW_TEXTS = 32
 

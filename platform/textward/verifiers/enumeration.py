@@ -9,11 +9,11 @@ from typing import NamedTuple
 from textward.base.arrays import split_by
 from textward.base.errors import SoundnessError
 from textward.base.progress import Progress
+from textward.methods.base import OUT_OF_QUERIES, Case, Finding, Method, Setting
+from textward.methods.executor import Executor
 from textward.models.base import NO_PREDICTION, predictions
 from textward.threats.space import Space
 from textward.threats.threat import Threat
-from textward.verifiers.executor import Executor
-from textward.verifiers.method import OUT_OF_QUERIES, Case, Finding, Method, Setting
 
 NOT_FINITE = "the model gave a score that is not finite"
 

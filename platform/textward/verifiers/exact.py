@@ -5,10 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from textward.base.arrays import Floats
-from textward.threats.space import Edits
-from textward.verifiers.edit_graph import needs_arcs
-from textward.verifiers.head import rounding_tolerance
-from textward.verifiers.method import (
+from textward.methods.base import (
     STATE_LIMIT,
     TOO_CLOSE,
     Case,
@@ -17,8 +14,11 @@ from textward.verifiers.method import (
     fooled,
     texts_and_labels,
 )
-from textward.verifiers.solver import solver_for
-from textward.verifiers.worst_case import solve_rivals
+from textward.solvers.edit_graph import needs_arcs
+from textward.solvers.margins import rounding_tolerance
+from textward.solvers.solver import solver_for
+from textward.solvers.worst_case import solve_rivals
+from textward.threats.space import Edits
 
 MOVES_A_BOUNDARY = "an edit can move a word boundary"
 

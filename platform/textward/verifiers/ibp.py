@@ -6,14 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from textward.models.symbolic.conv import ConvModel
-from textward.models.symbolic.conv_kernels import as_array
-from textward.models.symbolic.textcnn import TextCnn
-from textward.verifiers.head import rounding_tolerance
-from textward.verifiers.intervals import margin_bounds
-from textward.verifiers.lattice import Lattice
-from textward.verifiers.max_pool_intervals import textcnn_margin_bounds, textcnn_tolerance
-from textward.verifiers.method import (
+from textward.methods.base import (
     NOT_ONE_FOR_ONE,
     TOO_LOOSE,
     Case,
@@ -21,6 +14,13 @@ from textward.verifiers.method import (
     Finding,
     texts_and_labels,
 )
+from textward.models.symbolic.conv import ConvModel
+from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.textcnn import TextCnn
+from textward.solvers.intervals import margin_bounds
+from textward.solvers.lattice import Lattice
+from textward.solvers.margins import rounding_tolerance
+from textward.solvers.max_pool_intervals import textcnn_margin_bounds, textcnn_tolerance
 
 _UNBOUNDED = {"textrnn": "its GRU", "transformer": "its attention layers"}
 

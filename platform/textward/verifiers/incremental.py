@@ -8,12 +8,12 @@ import numpy as np
 
 from textward.base.arrays import Floats, Ints, offsets
 from textward.base.compiling import inlined, kernel
+from textward.methods.base import TOO_CLOSE, Case, Finding, fooled
 from textward.models.symbolic.conv_kernels import relu
-from textward.verifiers.gains import Groups, Singles
-from textward.verifiers.lattice import Lattice
+from textward.solvers.gains import Groups, Singles
+from textward.solvers.lattice import Lattice
+from textward.solvers.relaxation import Neighbourhood, margin_planes
 from textward.verifiers.linear import RelaxedMethod
-from textward.verifiers.method import TOO_CLOSE, Case, Finding, fooled
-from textward.verifiers.relaxation import Neighbourhood, margin_planes
 
 CANDIDATE_LIMIT = "candidate limit reached (--max-candidates)"
 

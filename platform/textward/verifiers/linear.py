@@ -5,11 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textward.threats.space import budget_steps
-from textward.verifiers import viterbi
-from textward.verifiers.head import rounding_tolerance
-from textward.verifiers.lattice import Lattice
-from textward.verifiers.method import (
+from textward.methods.base import (
     NOT_ONE_FOR_ONE,
     STATE_LIMIT,
     TOO_LOOSE,
@@ -17,7 +13,11 @@ from textward.verifiers.method import (
     ConvMethod,
     Finding,
 )
-from textward.verifiers.relaxation import Neighbourhood, margin_planes, neighbourhood
+from textward.solvers import viterbi
+from textward.solvers.lattice import Lattice
+from textward.solvers.margins import rounding_tolerance
+from textward.solvers.relaxation import Neighbourhood, margin_planes, neighbourhood
+from textward.threats.space import budget_steps
 
 
 class RelaxedMethod(ConvMethod):

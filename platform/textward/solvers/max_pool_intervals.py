@@ -9,9 +9,9 @@ from torch.nn.functional import embedding_bag
 
 from textward.models.symbolic.conv_kernels import as_array
 from textward.models.symbolic.textcnn import TextCnn
-from textward.verifiers.head import tolerance_from
-from textward.verifiers.intervals import folded_margins
-from textward.verifiers.lattice import Lattice
+from textward.solvers.intervals import folded_margins
+from textward.solvers.lattice import Lattice
+from textward.solvers.margins import tolerance_from
 
 
 def _farthest(moves: Tensor, kinds: Tensor, slots: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 from textward.base.journal import Journal
+from textward.methods.spot_checks import note_answers
 from textward.models.base import Answered
-from textward.verifiers.spot_checks import note_answers
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

@@ -6,13 +6,13 @@ from textward.attacks.direct import DIRECT_ATTACKS, direct_attack
 from textward.attacks.linearize import Linearize
 from textward.attacks.transfer import Transfer
 from textward.base.errors import InputError
+from textward.methods.base import Method, Setting
 from textward.spec.schema import AuditSpec
 from textward.verifiers.enumeration import Enumeration
 from textward.verifiers.exact import ExactWorstCase
 from textward.verifiers.ibp import IntervalBounds
 from textward.verifiers.incremental import IncrementalEnumeration
 from textward.verifiers.linear import LinearBound
-from textward.verifiers.method import Method, Setting
 
 _OTHERS: list[type[Method]] = [
     ExactWorstCase,

@@ -14,7 +14,7 @@ from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel
 from textward.models.symbolic.conv import Weights
 from textward.models.symbolic.conv_kernels import relu
-from textward.verifiers.edit_graph import Graph
+from textward.solvers.edit_graph import Graph
 
 _Small = NDArray[np.int32]
 

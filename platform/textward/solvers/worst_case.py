@@ -7,8 +7,8 @@ import numpy as np
 
 from textward.base.arrays import Floats, Ints, offsets
 from textward.models.symbolic.conv import Weights
-from textward.verifiers.head import pull_back, rival_classes, soft_margin
-from textward.verifiers.solver import Solution, Solver
+from textward.solvers.margins import pull_back, rival_classes, soft_margin
+from textward.solvers.solver import Solution, Solver
 
 
 class Rivalry(NamedTuple):

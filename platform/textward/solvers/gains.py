@@ -17,7 +17,7 @@ from textward.base.arrays import Floats, Ints, offsets
 from textward.base.compiling import kernel
 from textward.models.symbolic.conv import Weights
 from textward.models.symbolic.conv_kernels import relu, sum_window
-from textward.verifiers.lattice import Lattice
+from textward.solvers.lattice import Lattice
 
 _BLOCK = 256  # groups whose gains stay in the cache until the next layer has read them
 

@@ -13,8 +13,8 @@ from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel, signed
 from textward.models.symbolic.conv import Weights
 from textward.models.symbolic.conv_kernels import relu
-from textward.verifiers.lattice import Lattice
-from textward.verifiers.viterbi_steps import (
+from textward.solvers.lattice import Lattice
+from textward.solvers.viterbi_steps import (
     CHOICE,
     HALVES,
     LEFTS,

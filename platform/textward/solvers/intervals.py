@@ -10,7 +10,7 @@ from torch import Tensor
 from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel
 from textward.models.symbolic.conv_kernels import as_array, relu, sum_window, symbol_at
-from textward.verifiers.lattice import Lattice
+from textward.solvers.lattice import Lattice
 
 Layers = Sequence[tuple[Tensor, Tensor]]
 

@@ -9,11 +9,11 @@ import numpy as np
 from textward.base.arrays import Flags, Floats, Ints, offsets
 from textward.models.symbolic.conv import Weights
 from textward.models.symbolic.vocabulary import Vocabulary
+from textward.solvers import viterbi, viterbi_lengths
+from textward.solvers.edit_graph import edit_graphs
+from textward.solvers.lattice import Aligner, Lattice
 from textward.threats.space import Edit, apply_edits, budget_steps
 from textward.threats.threat import Threat
-from textward.verifiers import viterbi, viterbi_lengths
-from textward.verifiers.edit_graph import edit_graphs
-from textward.verifiers.lattice import Aligner, Lattice
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ import numpy as np
 
 from textward.base.arrays import Ints
 from textward.base.progress import Progress
+from textward.methods.executor import Executor
 from textward.models.base import Classifier, predictions
 from textward.models.symbolic.base import SymbolicModel
 from textward.models.symbolic.conv import ConvModel
+from textward.solvers.lattice import Aligner
 from textward.spec.schema import AuditSpec, Level
 from textward.threats.space import Edits, apply_edits
 from textward.threats.threat import Threat
-from textward.verifiers.executor import Executor
-from textward.verifiers.lattice import Aligner
 
 NOT_ONE_FOR_ONE = "an edit does not replace one of the model's symbols by one"
 OUT_OF_QUERIES = "out of queries (--max-queries)"

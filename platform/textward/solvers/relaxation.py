@@ -6,7 +6,7 @@ import numpy as np
 
 from textward.base.arrays import Floats, Ints
 from textward.models.symbolic.conv import Weights
-from textward.verifiers.gains import (
+from textward.solvers.gains import (
     Groups,
     Singles,
     count_groups,
@@ -15,7 +15,7 @@ from textward.verifiers.gains import (
     least_remaining,
     single_edits,
 )
-from textward.verifiers.lattice import Lattice
+from textward.solvers.lattice import Lattice
 
 
 @dataclass(frozen=True)

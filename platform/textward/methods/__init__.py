@@ -1,0 +1,1 @@
+"""What verifiers and attacks share: the base classes, the goal, the executor, the registry."""

@@ -1,0 +1,1 @@
+"""The mathematics of the verifiers: shortest paths, interval bounds and relaxations."""
