@@ -16,8 +16,8 @@ from test_audit import positive, toy_function
 from test_soundness import check_sound
 from textward import Dataset, InputError, Threat
 from textward.attacks.direct import DIRECT_ATTACKS
-from textward.attacks.slopes import Estimator, slopes_of
-from textward.attacks.textbugger import character_bugs
+from textward.attacks.gradients import Estimator, slopes_of
+from textward.attacks.recipes.textbugger import character_bugs
 from textward.models.external.function import FunctionModel
 from textward.threats.space import apply_edits, single_edits
 from twins import doubled, embed, plain_head, plain_windows

@@ -6,7 +6,8 @@ import pytest
 
 from builders import World, audit_with, toy_model
 from textward import Dataset, Threat
-from textward.attacks import beams, hotflip
+from textward.attacks import beams
+from textward.attacks.recipes import hotflip
 from textward.models.external.function import FunctionModel
 from textward.threats.threat import MAX_SPACE_SIZE
 

@@ -16,7 +16,7 @@ import textward
 from builders import audit_with
 from networks import TOKENS, random_network, save_family, save_transformer, word_tokenizer
 from textward import Dataset, InputError, Threat
-from textward.attacks.slopes import slopes_of
+from textward.attacks.gradients import slopes_of
 from textward.defenses.base import Corpus
 from textward.defenses.embedding_adversarial import Perturbation
 from textward.defenses.registry import defense_named

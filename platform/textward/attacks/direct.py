@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection
 
 from textward.attacks.driver import Attack
-from textward.attacks.fgsm import Fgsm
-from textward.attacks.free_flips import CosineHotFlip, FreeHotFlip
 from textward.attacks.greedy import BeamSearch, Greedy
-from textward.attacks.hotflip import HotFlip
 from textward.attacks.random_search import RandomSearch
-from textward.attacks.textbugger import TextBugger
-from textward.attacks.textfooler import TextFooler
+from textward.attacks.recipes.fgsm import Fgsm
+from textward.attacks.recipes.hotflip import HotFlip
+from textward.attacks.recipes.hotflip_free import CosineHotFlip, FreeHotFlip
+from textward.attacks.recipes.textbugger import TextBugger
+from textward.attacks.recipes.textfooler import TextFooler
 from textward.base.errors import InputError
 from textward.base.plugins import find_plugin
 

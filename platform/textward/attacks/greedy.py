@@ -7,8 +7,8 @@ import numpy as np
 
 from textward.attacks.beams import best_of, extensions
 from textward.attacks.driver import Attack
+from textward.attacks.gradients import Estimator, Gradients
 from textward.attacks.search import Search, Target
-from textward.attacks.slopes import Estimator, Gradients
 from textward.base.arrays import Floats, Ints
 from textward.models.network import Network
 from textward.threats.space import Edits, single_edits

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from textward.attacks.driver import Attack
+from textward.attacks.gradients import Slopes, moved
 from textward.attacks.search import Request, Target
-from textward.attacks.slopes import Slopes, moved
 from textward.base.arrays import Floats, Ints, split_by
 from textward.models.network import Lexicon, Network
 from textward.models.symbolic.conv_kernels import as_array

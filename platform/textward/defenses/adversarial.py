@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from textward.attacks.flips import flip_once, has_flip_kernel
-from textward.attacks.slopes import Estimator, slopes_of
+from textward.attacks.gradients import Estimator, slopes_of
 from textward.defenses.augment import Mixture
 from textward.defenses.base import Batch, Defense, mixed_loss
 from textward.models.symbolic.conv_kernels import as_array

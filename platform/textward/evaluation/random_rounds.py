@@ -8,9 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from textward.attacks.driver import Attack
+from textward.attacks.eot import run_views
 from textward.attacks.replay import Replay
 from textward.attacks.search import View
-from textward.attacks.views import run_views
 from textward.evaluation.draws import Jury
 from textward.evaluation.evidence import Success, idle_cause, searched, within_space
 from textward.evaluation.results import Accuracy, MethodResult

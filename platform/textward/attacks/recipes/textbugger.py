@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from textward.attacks.meaning import MeaningAttack, Span
+from textward.attacks.constraints import MeaningAttack, Span
 from textward.attacks.search import Query, Request, Search, Target
 from textward.threats.keyboards import KEYBOARDS
 from textward.threats.space import Edit, with_edit

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from textward.attacks.english import is_stop_word, load_word_lists, same_part_of_speech
+from textward.attacks.gradients import Gradients
 from textward.attacks.lexicon import ROWS, Best, LexiconAttack, Unit, Words
 from textward.attacks.search import Request, Search, Target
-from textward.attacks.slopes import Gradients
 from textward.base.arrays import Floats
 from textward.base.spool import batched
 from textward.spec.schema import AuditSpec

@@ -9,8 +9,8 @@ import numpy as np
 from textward.attacks.beams import MOST_SITES, best_of, extensions, shortlist
 from textward.attacks.driver import Attack
 from textward.attacks.flips import flip_once, has_flip_kernel
+from textward.attacks.gradients import Estimator, Gradients
 from textward.attacks.search import Search, Target
-from textward.attacks.slopes import Estimator, Gradients
 from textward.base.arrays import Floats
 from textward.base.spool import batched
 from textward.methods.base import (

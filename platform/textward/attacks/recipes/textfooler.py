@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from textward.attacks.constraints import MeaningAttack, Span
 from textward.attacks.english import is_stop_word, same_part_of_speech
-from textward.attacks.meaning import MeaningAttack, Span
+from textward.attacks.gradients import moved
 from textward.attacks.search import Query, Search, Target
-from textward.attacks.slopes import moved
 from textward.threats.space import Edit, Edits, with_edit
 from textward.threats.words import WORD
 

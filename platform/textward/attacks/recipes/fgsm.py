@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from textward.attacks.gradients import Gradients
 from textward.attacks.lexicon import Best, LexiconAttack
 from textward.attacks.search import Search, Target
-from textward.attacks.slopes import Gradients
 from textward.base.arrays import Floats
 from textward.threats.space import Edits
 
