@@ -10,12 +10,12 @@ from measure import begin, conv1d_forward, race, report
 from textward import Dataset, Threat, load_data
 from textward.base.progress import SILENT
 from textward.evaluation.evidence import Evidence, admit
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import make_plan
 from textward.methods.base import Case, Setting
 from textward.methods.executor import Executor
 from textward.models.symbolic.conv import ConvModel
 from textward.spec.schema import AuditSpec, Spec
+from textward.training.fitting import Fit
+from textward.training.plan import make_plan
 from textward.verifiers.exact import ExactWorstCase
 from textward_search_spaces import default_space
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from measure import begin, race, report
 from textward.base.noise import branch
 from textward.base.progress import SILENT
-from textward.evaluation.bases import Base
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import make_plan
 from textward.models.wrappers.siena import StoredFeatures
 from textward.spec.schema import Spec
+from textward.training.backbones import Base
+from textward.training.fitting import Fit
+from textward.training.plan import make_plan
 from textward_search_spaces import default_space
 
 ROWS = 160  # a step costs the same however many rows there are, and features take time

@@ -15,10 +15,10 @@ import textward
 from measure import begin, report
 from textward.base.environment import collect_garbage_seldom
 from textward.base.progress import SILENT
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import make_plan
 from textward.spec.schema import Spec
 from textward.tracking.store import client_for, tracking_uri
+from textward.training.fitting import Fit
+from textward.training.plan import make_plan
 from textward_search_spaces import default_space
 
 RATES = [0.001 + at / 10_000 for at in range(6)]  # one for each trial

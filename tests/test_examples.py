@@ -7,8 +7,8 @@ import pytest
 
 import textward
 from textward.base.progress import SILENT
-from textward.evaluation.plan import make_plan
 from textward.spec.loading import load_spec
+from textward.training.plan import make_plan
 from textward_search_spaces import default_space
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

@@ -11,10 +11,10 @@ from builders import LABELS, TOY_SCORES, audit_with, delimited, small_spec, toy_
 from networks import random_network
 from textward import Dataset, InputError, Threat
 from textward.evaluation.results import Accuracy
-from textward.evaluation.scores import Score
 from textward.models.external.function import FunctionModel
 from textward.reports.comparison import Entry, grouped
 from textward.reports.sections import audit_section, group_section
+from textward.training.scores import Score
 from textward.tuning.trials import Trial, pareto_front
 
 THREAT = Threat({"good": ["okay"]})

@@ -4,8 +4,8 @@ import pytest
 
 from builders import delimited
 from textward.base.progress import SILENT
-from textward.evaluation.plan import make_plan
 from textward.spec.loading import load_spec
+from textward.training.plan import make_plan
 from textward_search_spaces import default_space
 
 ODD = 'no: {x} # "é"\x1b\u2028'

@@ -6,9 +6,9 @@ import yaml
 from builders import small_spec
 from textward.base.progress import SILENT
 from textward.defenses.registry import DEFENSES
-from textward.evaluation.plan import make_plan
 from textward.spec.loading import load_spec
 from textward.spec.ranges import Range
+from textward.training.plan import make_plan
 from textward_search_spaces import default_space
 
 WORDS = {"table": {"good": ["fine"]}, "delta": 1}

@@ -14,10 +14,10 @@ from builders import delimited, small_spec
 from servers import Server, free_port, listens, wait_until
 from textward import RunError
 from textward.base.progress import SILENT
-from textward.evaluation.plan import make_plan
 from textward.evaluation.results import Accuracy
-from textward.evaluation.scores import Score
 from textward.spec.loading import load_spec
+from textward.training.plan import make_plan
+from textward.training.scores import Score
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, lags_behind, pareto_front
 from textward_search_spaces import default_space

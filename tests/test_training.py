@@ -13,12 +13,12 @@ from textward.base.progress import SILENT
 from textward.defenses.base import Batch
 from textward.defenses.registry import DEFENSES
 from textward.defenses.schedule import Curriculum
-from textward.evaluation.bases import share_base
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import make_plan
 from textward.evaluation.results import Accuracy
-from textward.evaluation.scores import Score
 from textward.spec.schema import Spec
+from textward.training.backbones import share_base
+from textward.training.fitting import Fit
+from textward.training.plan import make_plan
+from textward.training.scores import Score
 from textward_search_spaces import default_space
 from twins import doubled, plain_logits, plain_margin_bounds, plain_members
 

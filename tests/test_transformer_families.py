@@ -20,13 +20,13 @@ from textward.attacks.gradients import slopes_of
 from textward.defenses.base import Corpus
 from textward.defenses.embedding_adversarial import Perturbation
 from textward.defenses.registry import defense_named
-from textward.defenses.trainer import Trainer
 from textward.models.pretrained import transformers_library
 from textward.models.storage import save_model
 from textward.models.transformer.model import Transformer, TransformerSettings
 from textward.models.wrappers.ensemble import Ensemble, EnsembleSettings
 from textward.models.wrappers.siena import StoredFeatures
 from textward.spec.schema import TrainingSpec
+from textward.training.trainer import Trainer
 
 SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
 LAYER = SIZES | {"initializer_range": 0.4}

@@ -14,11 +14,11 @@ from ray import tune
 
 from textward.base.files import pack, unpack
 from textward.cluster.vault import Vault
-from textward.evaluation.bases import Base
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import Plan
 from textward.tracking.records import log_anatomy, tracked_rounds
 from textward.tracking.runs import Relay, Run
+from textward.training.backbones import Base
+from textward.training.fitting import Fit
+from textward.training.plan import Plan
 
 
 def restored(plan: Plan, config: dict[str, Any], bases: Sequence[Base], vault: Vault) -> Fit:

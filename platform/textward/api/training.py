@@ -9,13 +9,7 @@ from textward.api.models import keep_locally
 from textward.base.errors import InputError
 from textward.base.outputs import claim_folder
 from textward.base.progress import SILENT, Progress
-from textward.defenses.recipe import Start
-from textward.evaluation.bases import Base, share_base
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import Plan, fetch_resources, make_plan
 from textward.evaluation.results import Accuracy
-from textward.evaluation.saving import REPRODUCING_SPEC, save_fit, training_files
-from textward.evaluation.sweep_subject import first_format_subject, sweep_subject
 from textward.models.base import Classifier
 from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
 from textward.reports.summary import SweepResult
@@ -31,6 +25,12 @@ from textward.tracking.records import (
     tracked_rounds,
 )
 from textward.tracking.runs import Run, ending, open_run
+from textward.training.backbones import Base, share_base
+from textward.training.fitting import Fit
+from textward.training.plan import Plan, fetch_resources, make_plan
+from textward.training.recipe import Start
+from textward.training.saving import REPRODUCING_SPEC, save_fit, training_files
+from textward.training.sweep_subject import first_format_subject, sweep_subject
 from textward_search_spaces import default_space
 
 

@@ -17,12 +17,12 @@ from textward.base.version import __version__
 from textward.data.dataset import Dataset
 from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.evaluation.cascade import Cascade
-from textward.evaluation.census import Census
 from textward.evaluation.fingerprints import LabelMap, suite_fingerprints
 from textward.evaluation.metrics import macro_f1, wilson_interval
 from textward.evaluation.random_rounds import RandomRounds
 from textward.evaluation.results import AuditResult, Example, Verdict
 from textward.evaluation.rounds import Rounds
+from textward.evaluation.tally import Census
 from textward.evaluation.totals import Part, Totals
 from textward.methods.base import Setting
 from textward.methods.executor import Executor

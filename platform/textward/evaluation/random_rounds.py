@@ -11,8 +11,8 @@ from textward.attacks.driver import Attack
 from textward.attacks.eot import run_views
 from textward.attacks.replay import Replay
 from textward.attacks.search import View
-from textward.evaluation.draws import Jury
 from textward.evaluation.evidence import Success, idle_cause, searched, within_space
+from textward.evaluation.judges import Jury
 from textward.evaluation.results import Accuracy, MethodResult
 from textward.evaluation.rounds import Rounds
 from textward.methods.base import Case, Method

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from textward.base.files import write_json
-from textward.evaluation.diagnostics import FORMAT, Anatomy
 from textward.reports.canvas import COLOURS, blank, house_style, save_png
 from textward.reports.text import visible
+from textward.training.diagnostics import FORMAT, Anatomy
 
 Point = Mapping[str, Any]  # one trained model at one τ_test: settings, divergence and figures
 

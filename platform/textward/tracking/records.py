@@ -7,10 +7,6 @@ from pathlib import Path
 
 from textward.base.progress import Advance
 from textward.defenses.registry import defense_named
-from textward.evaluation.diagnostics import Costs, anatomy_of, costs_of
-from textward.evaluation.fitting import Fit, Round
-from textward.evaluation.plan import Plan, Study
-from textward.evaluation.saving import REPRODUCING_SPEC
 from textward.models.devices import threads
 from textward.models.network import Committee, Network
 from textward.models.storage import save_model
@@ -18,6 +14,10 @@ from textward.reports.diagnostics import write_anatomy
 from textward.spec.loading import write_spec
 from textward.tracking.results import accuracy_points
 from textward.tracking.runs import Run
+from textward.training.diagnostics import Costs, anatomy_of, costs_of
+from textward.training.fitting import Fit, Round
+from textward.training.plan import Plan, Study
+from textward.training.saving import REPRODUCING_SPEC
 
 DIAGNOSTICS = "diagnostics"
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from textward.base.errors import RunError
 from textward.cluster.tasks import on_workers
-from textward.defenses.recipe import Start
-from textward.evaluation.bases import Base, share_base
+from textward.training.backbones import Base, share_base
+from textward.training.recipe import Start
 from textward.tuning.runner import Campaign, run_trials
 from textward.tuning.trials import Trial
 

@@ -18,14 +18,14 @@ from textward.base.journal import Journal
 from textward.base.progress import Advance, Progress
 from textward.cluster.session import trial_slots
 from textward.cluster.vault import Vault
-from textward.evaluation.bases import Base
-from textward.evaluation.fitting import Fit
-from textward.evaluation.plan import Plan
-from textward.evaluation.scores import Score
 from textward.reports.text import settings
 from textward.tracking.records import start_study_run
 from textward.tracking.runs import Run
 from textward.tracking.store import credentials
+from textward.training.backbones import Base
+from textward.training.fitting import Fit
+from textward.training.plan import Plan
+from textward.training.scores import Score
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, lags_behind
 from textward_trainables.training import restored, train_defense

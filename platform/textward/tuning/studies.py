@@ -8,7 +8,7 @@ import optuna
 from optuna.trial import TrialState
 
 from textward.base.noise import key_of
-from textward.evaluation.plan import Plan
+from textward.training.plan import Plan
 from textward.tuning.trials import Trial
 from textward_search_spaces.sampling import as_parameters, count_points, grid, suggest_values
 

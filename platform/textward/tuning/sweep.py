@@ -12,11 +12,11 @@ from textward.base.progress import Progress
 from textward.cluster.actors import ActorsOnDemand
 from textward.cluster.session import ray_session
 from textward.cluster.vault import Shelf, open_vault
-from textward.evaluation.plan import Plan
 from textward.reports.pages import write_sweep
 from textward.reports.summary import SweepResult, Winner
 from textward.tracking.results import log_sweep
 from textward.tracking.runs import Run
+from textward.training.plan import Plan
 from textward.tuning.bases import make_bases
 from textward.tuning.runner import Campaign, run_trials
 from textward.tuning.studies import Studies

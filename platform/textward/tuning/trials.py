@@ -8,7 +8,7 @@ from typing import Any
 
 from textward.base.files import fingerprint
 from textward.evaluation.metrics import undominated
-from textward.evaluation.scores import Score
+from textward.training.scores import Score
 
 _PEERS_NEEDED = 3
 

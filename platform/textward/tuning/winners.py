@@ -10,9 +10,7 @@ from textward.base.outputs import Output
 from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
-from textward.evaluation.plan import Plan
 from textward.evaluation.results import read_result
-from textward.evaluation.saving import REPRODUCING_SPEC, save_fit
 from textward.methods.base import Setting
 from textward.methods.executor import Executor
 from textward.methods.registry import fitting_methods
@@ -25,6 +23,8 @@ from textward.tracking.flavor import ship
 from textward.tracking.records import DIAGNOSTICS, log_anatomy, log_costs
 from textward.tracking.results import log_audit
 from textward.tracking.runs import Run
+from textward.training.plan import Plan
+from textward.training.saving import REPRODUCING_SPEC, save_fit
 from textward.tuning.runner import Campaign
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, pareto_front

@@ -5,12 +5,12 @@ from typing import Any
 
 from textward.base.files import content_hash, fingerprint
 from textward.data.vectors import vectors_path
-from textward.evaluation.plan import PUBLISHED_ATTACKS, Plan
 from textward.methods.registry import resource_hashes
 from textward.models.pretrained import model_folder
 from textward.models.symbolic.base import SymbolicSettings
 from textward.models.transformer.model import TransformerSettings
 from textward.spec.schema import Spec
+from textward.training.plan import PUBLISHED_ATTACKS, Plan
 
 # Keys that format 1 of the journal did not know, and so did not hash.
 _LATER_KEYS: Any = {"data": {"__all__": {"skip_labels"}}}

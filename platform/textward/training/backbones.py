@@ -6,10 +6,10 @@ import numpy as np
 
 from textward.base.progress import SILENT, Progress
 from textward.defenses.registry import defense_named
-from textward.evaluation.plan import Plan
 from textward.models.devices import best_device, threads
 from textward.models.network import Network
 from textward.models.wrappers.siena import StoredFeatures
+from textward.training.plan import Plan
 
 _CHUNK = 512
 

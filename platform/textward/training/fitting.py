@@ -16,18 +16,18 @@ from textward.base.files import read_versioned, write_json
 from textward.base.progress import Advance
 from textward.data.dataset import Dataset
 from textward.defenses.base import Corpus
-from textward.defenses.recipe import Recipe, Start
 from textward.defenses.registry import defense_named
-from textward.defenses.trainer import Trainer
 from textward.evaluation.audit import run_audit
-from textward.evaluation.bases import Base
-from textward.evaluation.plan import PUBLISHED_ATTACKS, Plan, Study
-from textward.evaluation.scores import Score
 from textward.models.building import build_model
 from textward.models.devices import best_device, seeded, threads
 from textward.models.network import Network
 from textward.models.storage import BASE_FOLDER, finished
 from textward.models.symbolic.conv import ConvModel
+from textward.training.backbones import Base
+from textward.training.plan import PUBLISHED_ATTACKS, Plan, Study
+from textward.training.recipe import Recipe, Start
+from textward.training.scores import Score
+from textward.training.trainer import Trainer
 
 FORMAT = 1
 

@@ -7,7 +7,6 @@ import numpy as np
 from textward.base.errors import InputError
 from textward.data.dataset import Dataset
 from textward.defenses.base import Corpus
-from textward.defenses.recipe import Recipe, Start, Template
 from textward.defenses.registry import defense_named
 from textward.models.devices import seeded
 from textward.models.kinds import SYMBOLIC
@@ -15,6 +14,7 @@ from textward.models.network import Network, Wrapper
 from textward.models.symbolic.textrnn import TextRnn, TextRnnSettings
 from textward.spec.schema import ModelSettings
 from textward.threats.threat import Threat
+from textward.training.recipe import Recipe, Start, Template
 
 Architecture = ModelSettings | Start
 

@@ -8,11 +8,11 @@ import torch
 
 from textward.base.noise import branch, gumbel
 from textward.data.dataset import Dataset
-from textward.evaluation.fitting import Fit
 from textward.models.devices import plain_kernels, threads
 from textward.models.network import Committee, Network
 from textward.models.wrappers.divergence import head_divergence
 from textward.models.wrappers.siena import Siena
+from textward.training.fitting import Fit
 
 FORMAT = 1
 

@@ -17,10 +17,7 @@ from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
 from textward.data.vectors import load_vectors
-from textward.defenses.entries import parse_template
-from textward.defenses.recipe import Start, Template
 from textward.evaluation.locating import located, located_source
-from textward.evaluation.stand_ins import StandIns
 from textward.methods.base import Setting
 from textward.methods.registry import (
     CASCADE,
@@ -39,6 +36,9 @@ from textward.models.transformer.model import TransformerSettings
 from textward.spec.ranges import Range
 from textward.spec.schema import DataSpec, ModelSettings, Spec
 from textward.threats.threat import Threat
+from textward.training.entries import parse_template
+from textward.training.preflight import StandIns
+from textward.training.recipe import Start, Template
 
 DefaultSpace = Callable[[str, int, str], Mapping[str, Range]]
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from textward.base.errors import InputError, suggest
 from textward.defenses.embedding_adversarial import EmbeddingAdversarial
-from textward.defenses.recipe import MODEL, WITH, Template
 from textward.defenses.registry import defense_named
 from textward.models.kinds import SCHEMAS, schema_named
 from textward.spec.ranges import parse_range
 from textward.spec.schema import TrainingSpec
+from textward.training.recipe import MODEL, WITH, Template
 
 _OWN_KEYS = ("kind", "name", "search", "model", "with")
 # A rate that suits a base, such as a transformer's, does not suit what is put on it.

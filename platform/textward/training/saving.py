@@ -4,12 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from textward.base.files import write_json, write_json_lines
-from textward.evaluation.fitting import FORMAT, Fit
-from textward.evaluation.plan import Study
-from textward.evaluation.scores import Score
 from textward.models.network import Network
 from textward.models.storage import save_model
 from textward.spec.loading import write_spec
+from textward.training.fitting import FORMAT, Fit
+from textward.training.plan import Study
+from textward.training.scores import Score
 
 REPRODUCING_SPEC = "reproduce.yaml"  # not spec.yaml, which may be the user's own
 
