@@ -11,7 +11,7 @@ import textward
 from builders import read_lines
 from test_released import CONV, EXPECTED, RELEASE
 from textward import InputError
-from textward.cluster.vault import Shelf
+from textward.cluster.checkpoints import Shelf
 from textward.models.storage import save_model
 
 

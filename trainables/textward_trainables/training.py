@@ -13,7 +13,7 @@ import ray
 from ray import tune
 
 from textward.base.files import pack, unpack
-from textward.cluster.vault import Vault
+from textward.cluster.checkpoints import Vault
 from textward.tracking.records import log_anatomy, tracked_rounds
 from textward.tracking.runs import Relay, Run
 from textward.training.backbones import Base

@@ -88,7 +88,7 @@ def sweep(
         return
     from textward.api import training
     from textward.cli.terminal import TerminalProgress, say, show_sections, warn
-    from textward.reports.boards import sweep_notes
+    from textward.reports.leaderboards import sweep_notes
     from textward.reports.sections import sweep_sections
     from textward.tracking.ui import ui_command
 

@@ -11,7 +11,8 @@ from markupsafe import Markup
 
 from textward.base.files import write_json, write_lines
 from textward.evaluation.results import AuditResult, write_result
-from textward.reports import boards, comparison
+from textward.reports import comparison
+from textward.reports import leaderboards as boards
 from textward.reports.canvas import as_svg, house_style
 from textward.reports.comparison import Entry, Group
 from textward.reports.exports import EXPORTS

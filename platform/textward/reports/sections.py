@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from textward.reports import boards, tables
+from textward.reports import leaderboards as boards
+from textward.reports import tables
 from textward.reports.comparison import Entry, Group
 from textward.reports.exports import Table
 from textward.reports.summary import SweepResult

@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from textward.base.files import Files, fingerprint, read_versioned, staged, unpack, write_json
-from textward.tracking.letters import Letter, is_outage, send
+from textward.tracking.events import Letter, is_outage, send
 
 FORMAT = 1
 PENDING = "pending-"  # starts the id of a run that the store has not heard of yet

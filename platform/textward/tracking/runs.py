@@ -18,7 +18,7 @@ from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
 from textward.reports.text import visible
-from textward.tracking.letters import Letter, is_outage, send
+from textward.tracking.events import Letter, is_outage, send
 from textward.tracking.outbox import PENDING, Forward, Outbox
 from textward.tracking.store import LINKS, open_experiment, tracking_uri, without_secrets
 

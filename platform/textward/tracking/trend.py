@@ -6,7 +6,7 @@ from textward.base.files import fingerprint
 from textward.evaluation.gate import CheckResult
 from textward.reports.gate import CHECK_FILES
 from textward.reports.tables import FIGURE_NAMES
-from textward.tracking.letters import is_outage
+from textward.tracking.events import is_outage
 from textward.tracking.results import accuracy_points
 from textward.tracking.runs import Point, Run
 from textward.tracking.store import client_for

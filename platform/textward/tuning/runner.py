@@ -16,8 +16,8 @@ from ray.tune.search import Searcher
 
 from textward.base.journal import Journal
 from textward.base.progress import Advance, Progress
+from textward.cluster.checkpoints import Vault
 from textward.cluster.session import trial_slots
-from textward.cluster.vault import Vault
 from textward.reports.text import settings
 from textward.tracking.records import start_study_run
 from textward.tracking.runs import Run

@@ -10,14 +10,14 @@ from textward.base.errors import RunError
 from textward.base.outputs import Output
 from textward.base.progress import Progress
 from textward.cluster.actors import ActorsOnDemand
+from textward.cluster.checkpoints import Shelf, open_vault
 from textward.cluster.session import ray_session
-from textward.cluster.vault import Shelf, open_vault
 from textward.reports.pages import write_sweep
 from textward.reports.summary import SweepResult, Winner
 from textward.tracking.results import log_sweep
 from textward.tracking.runs import Run
 from textward.training.plan import Plan
-from textward.tuning.bases import make_bases
+from textward.tuning.backbones import make_bases
 from textward.tuning.runner import Campaign, run_trials
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial

@@ -15,7 +15,7 @@ from safetensors.numpy import load, save
 from textward.base.errors import InputError
 from textward.base.files import Files, fingerprint
 from textward.cluster.outcomes import fetch
-from textward.tracking.letters import Letter
+from textward.tracking.events import Letter
 from textward.tracking.outbox import Outbox
 from textward.tracking.store import without_secrets
 
