@@ -16,7 +16,7 @@ from pathlib import Path
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.evaluation.audit import run_audit
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.models.pretrained import model_folder
 from textward.spec.schema import AuditSpec
 
@@ -34,13 +34,13 @@ def their_python():
     return home / "bin" / "python"
 
 
-def theirs(setting, data, stock):
+def theirs(context, data, stock):
     job = {
         "model": str(model_folder(MODEL)),
-        "rows": list(zip(data.texts, data.label_ids(setting.model.labels).tolist(), strict=True)),
-        "table": setting.threat.table,
-        "delta": setting.threat.delta,
-        "queries": setting.limits.max_queries,
+        "rows": list(zip(data.texts, data.label_ids(context.model.labels).tolist(), strict=True)),
+        "table": context.threat.table,
+        "delta": context.threat.delta,
+        "queries": context.limits.max_queries,
         "stock": stock,
     }
     with tempfile.TemporaryDirectory() as scratch:
@@ -51,10 +51,10 @@ def theirs(setting, data, stock):
         return json.loads(answered.read_text())
 
 
-def ours(setting, data):
+def ours(context, data):
     """The whole audit: the clean pass, the search and the replay."""
     began = time.process_time()
-    result = run_audit(setting, data)
+    result = run_audit(context, data)
     seconds, queries = time.process_time() - began, sum(row.queries for row in result.rows)
     return {"seconds": seconds, "accuracy": result.accuracy.upper, "queries": queries}
 
@@ -70,14 +70,14 @@ def show(name, figures):
 def main():
     begin()
     threat = Threat("synonyms_counterfitted", 3)
-    setting = Setting(load_model(MODEL), threat, AuditSpec(methods=["greedy"]))
+    context = Context(load_model(MODEL), threat, AuditSpec(methods=["greedy"]))
     whole = load_data("sst2", "validation")
-    ours(setting, whole.sample(1, 1))
+    ours(context, whole.sample(1, 1))
     for count, stock, target in ((TEXTS, False, 1.5), (STOCK_TEXTS, True, 5)):
         data, wrapper = whole.sample(count, 0), "stock wrapper" if stock else "dynamic padding"
         print(f"{count} texts, {wrapper}")
-        other = show("TextAttack", theirs(setting, data, stock))
-        own = show("textward", ours(setting, data))
+        other = show("TextAttack", theirs(context, data, stock))
+        own = show("textward", ours(context, data))
         report(f"TextAttack, {wrapper} / ours", other["seconds"] / own["seconds"], at_least=target)
         report("accuracy left, ours - theirs", own["accuracy"] - other["accuracy"], at_most=0)
 

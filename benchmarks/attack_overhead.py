@@ -12,7 +12,7 @@ from against_textattack import MODEL
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.attacks.direct import DIRECT_ATTACKS
-from textward.methods.base import Case, Setting
+from textward.methods.base import Case, Context
 from textward.models.transformer.model import Transformer
 from textward.spec.schema import AuditSpec
 
@@ -47,10 +47,10 @@ def main():
     labels = model.scores(data.texts).argmax(1).tolist()
     cases = [Case(text, label, 60) for text, label in zip(data.texts, labels, strict=True)]
     for name, attack in DIRECT_ATTACKS.items():
-        setting = Setting(model, threat, AuditSpec())
-        attack(setting).warm_up()
+        context = Context(model, threat, AuditSpec())
+        attack(context).warm_up()
         inside, began = 0.0, time.process_time()
-        attack(setting).examine(cases)
+        attack(context).examine(cases)
         report(f"{name}, share inside", inside / (time.process_time() - began), at_least=0.90)
 
 

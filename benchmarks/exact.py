@@ -10,7 +10,7 @@ from measure import begin, conv1d_forward, race, report
 from textward import Dataset, Threat, load_data
 from textward.base.progress import SILENT
 from textward.evaluation.evidence import Evidence, admit
-from textward.methods.base import Case, Setting
+from textward.methods.base import Case, Context
 from textward.methods.executor import Executor
 from textward.models.symbolic.conv import ConvModel
 from textward.spec.schema import AuditSpec, Spec
@@ -36,11 +36,11 @@ def train_a_while(fit: Fit) -> None:
 
 def decide_all(model: ConvModel, data: Dataset, delta: int) -> None:
     """What an audit counts as the method's seconds: encoding, the recursion, and replay."""
-    setting, executor = Setting(model, Threat("keyboard_one", delta), AuditSpec()), Executor()
-    executor.share(setting)
+    context, executor = Context(model, Threat("keyboard_one", delta), AuditSpec()), Executor()
+    executor.share(context)
     labels = data.label_ids(model.labels).tolist()
     evidence = [Evidence(*row) for row in zip(data.texts, labels, strict=True)]
-    method = ExactWorstCase(setting)
+    method = ExactWorstCase(context)
     cases = [Case(known.text, known.label, 0) for known in evidence]
     admit(method, evidence, method.run(cases, executor, SILENT))
     assert not any(known.undecided(delta) for known in evidence)

@@ -11,7 +11,7 @@ from textward.base.noise import branch
 from textward.base.progress import SILENT
 from textward.models.wrappers.siena import StoredFeatures
 from textward.spec.schema import Spec
-from textward.training.backbones import Base
+from textward.training.backbones import Backbone
 from textward.training.fitting import Fit
 from textward.training.plan import make_plan
 from textward_search_spaces import default_space
@@ -36,7 +36,7 @@ def main():
     plan = make_plan(Spec.model_validate(spec), Path.cwd(), default_space, SILENT)
     tuning, base = (Fit(plan, plan.studies[0], {}, 0) for _ in range(2))
     train = plan.studies[0].splits.train.texts
-    shared = Base(base.model, StoredFeatures(train, base.model.feature_rows(train)))
+    shared = Backbone(base.model, StoredFeatures(train, base.model.feature_rows(train)))
     patch, papers = (Fit(plan, study, {}, 0, shared) for study in plan.studies[1:])
 
     period = patch.recipe.options.beta_every

@@ -41,7 +41,7 @@ def train_plainly(spec):
     """Returns when the training began and ended."""
     plan = make_plan(Spec.model_validate(spec), Path.cwd(), default_space, SILENT)
     began = time.time()
-    for _ in Fit(plan, plan.studies[0], {}, 0).rounds():
+    for _ in Fit(plan, plan.studies[0], {}, 0).validations():
         pass
     return began, time.time()
 

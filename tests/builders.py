@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from textward import Dataset, Threat
 from textward.evaluation.audit import run_audit
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.models.symbolic.vocabulary import split_symbols
 from textward.spec.schema import AuditSpec
@@ -72,7 +72,7 @@ def random_model(symbols, seed, classes=2, whole_numbers=False, **settings):
 
 def audit_with(model, data, threat, *methods, executor=None, **limits):
     limits = AuditSpec(methods=list(methods), **{"max_queries": 10**6, **limits})
-    return run_audit(Setting(model, threat, limits), data, executor=executor)
+    return run_audit(Context(model, threat, limits), data, executor=executor)
 
 
 @dataclass

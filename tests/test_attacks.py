@@ -16,7 +16,7 @@ from test_audit import positive, toy_function
 from test_soundness import check_sound
 from textward import Dataset, InputError, Threat
 from textward.attacks.direct import DIRECT_ATTACKS
-from textward.attacks.gradients import Estimator, slopes_of
+from textward.attacks.gradients import Estimator, gradients_of
 from textward.attacks.recipes.textbugger import character_bugs
 from textward.models.external.function import FunctionModel
 from textward.threats.space import apply_edits, single_edits
@@ -131,7 +131,7 @@ def test_estimates_equal_the_gradient_times_the_change(world):
     model, twin = world.model, doubled(world.model)
     for text in world.texts:
         options = single_edits(world.threat.sites(text))
-        (slopes,) = slopes_of(model, [text], np.array([0]))
+        (slopes,) = gradients_of(model, [text], np.array([0]))
         clean = embed(twin, text).detach().requires_grad_()
         logits = plain_head(twin, plain_windows(twin, clean).relu().sum(0) / max(len(clean), 1))
         (gradient,) = torch.autograd.grad(logits[0] - logits[1:].logsumexp(0), clean)

@@ -13,7 +13,7 @@ from textward import Dataset, InputError, Threat
 from textward.base.errors import SoundnessError
 from textward.evaluation.evidence import Evidence, admit
 from textward.evaluation.metrics import macro_f1, wilson_interval
-from textward.methods.base import Finding, Setting
+from textward.methods.base import Context, Finding
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edit
@@ -186,9 +186,9 @@ def test_set_ups_that_only_look_robust_are_flagged():
     ],
 )
 def test_a_false_claim_stops_the_run(finding):
-    setting = Setting(toy_model(), Threat({"good": ["okay", "fine"]}), AuditSpec())
+    context = Context(toy_model(), Threat({"good": ["okay", "fine"]}), AuditSpec())
     with pytest.raises(SoundnessError):
-        admit(ExactWorstCase(setting), [Evidence("good", 1)], [finding])
+        admit(ExactWorstCase(context), [Evidence("good", 1)], [finding])
 
 
 def test_a_scoring_function_is_enumerated(tmp_path):

@@ -118,7 +118,7 @@ def test_the_recogniser_learns_to_undo_typos_and_leaves_the_rest():
         return np.mean(np.array(model.correct(garbled)) == words)
 
     before = restored()
-    list(fit.rounds())
+    list(fit.validations())
     assert restored() > before + 0.03 > 0.7 and model.base.fingerprint() == base
     word = next(it for it in words if it[1] != it[2] and it.isalpha())
     typo = f"🙂 {word[0].upper()}{word[2]}{word[1]}{word[3:-1]}{word[-2:]},  the xq!"
@@ -145,7 +145,7 @@ def test_with_changes_what_is_learnt(kind):
     def trained(**joined):
         keys = {"defenses": [{"kind": kind, **joined}], "training": {"steps": 2, "evaluations": 1}}
         fit = fit_of(model=CNN, search={"max_queries": 0}, **keys)
-        list(fit.rounds())
+        list(fit.validations())
         return fit.finish()[0].fingerprint()
 
     strong = {"with": {"kind": "embedding_adversarial", "epsilon": 9.0}}

@@ -11,7 +11,7 @@ import textward
 from builders import read_lines
 from test_released import CONV, EXPECTED, RELEASE
 from textward import InputError
-from textward.cluster.checkpoints import Shelf
+from textward.cluster.checkpoints import CheckpointStore
 from textward.models.storage import save_model
 
 
@@ -83,7 +83,10 @@ def test_a_journal(tmp_path):
 
 
 def test_a_checkpoint(tmp_path):
-    shelf, files = Shelf(str(tmp_path)), {"fit.json": b"{}" * 50, "state": bytes(range(200))}
+    shelf, files = (
+        CheckpointStore(str(tmp_path)),
+        {"fit.json": b"{}" * 50, "state": bytes(range(200))},
+    )
     shelf.put("trial", files)
     assert all(it == files for _, it in assert_named(tmp_path, "*", lambda: shelf.get("trial")))
     with pytest.raises(InputError, match="other is damaged or missing"):

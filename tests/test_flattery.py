@@ -186,9 +186,9 @@ def test_a_patch_holds_out_only_rows_that_its_base_never_saw(trained, seed, tmp_
         return [textward.load_data(folder / "held_out", it).texts for it in ("validation", "test")]
 
     result = textward.patch(trained, "sample", tmp_path, steps=2, heads=2, seed=seed, track=False)
-    own, bases = held_out(tmp_path), held_out(trained.parent)
-    assert not result.warnings and sorted(own[0] + own[1]) == sorted(bases[0] + bases[1])
-    assert (own == bases) == (seed == 0)
+    own, backbones = held_out(tmp_path), held_out(trained.parent)
+    assert not result.warnings and sorted(own[0] + own[1]) == sorted(backbones[0] + backbones[1])
+    assert (own == backbones) == (seed == 0)
 
 
 def test_a_doubtful_table_is_named_in_the_result(cli, trained, tmp_path):

@@ -16,7 +16,7 @@ from test_training import fit_of
 from textward import InputError, Threat
 from textward.base.noise import branch, gumbel
 from textward.defenses.base import Corpus
-from textward.defenses.siena import Patching, SienaPatching
+from textward.defenses.siena import SienaOptions, SienaPatching
 from textward.models.wrappers.experts import Heads, combine
 
 TEXTS = ["a dad bb", "bb", "c-d a , b"]
@@ -25,7 +25,7 @@ CNN = {"kind": "textcnn", "channels": 8, "embedding": 8}
 
 
 def defense_on(base, **options):
-    settings = Patching(**SMALL | options)
+    settings = SienaOptions(**SMALL | options)
     torch.manual_seed(0)
     model = SienaPatching.wrap(settings, base, Corpus([], np.zeros(0))).double()
     return SienaPatching(settings, model, Threat({"a": ["b"]}))
@@ -132,7 +132,7 @@ def test_each_part_learns_from_its_own_loss_and_rows_and_the_base_from_none(monk
     monkeypatch.setattr(trainer, "_apply", recording)
     watch("loss", "main", lambda batch: batch.texts)
     watch("architecture_loss", "beta", list)
-    list(fit.rounds())
+    list(fit.validations())
     main, beta = {"heads.candidates", "gate.weight", "gate.bias"}, {"heads.beta"}
     assert changes == [main, beta, main] * 4 + [main, main]  # the last steps settle the choice
     splits = fit.study.splits

@@ -12,10 +12,10 @@ from textward import Threat
 from textward.base.progress import SILENT
 from textward.defenses.base import Batch
 from textward.defenses.registry import DEFENSES
-from textward.defenses.schedule import Curriculum
+from textward.defenses.schedule import ScheduleOptions
 from textward.evaluation.results import Accuracy
 from textward.spec.schema import Spec
-from textward.training.backbones import share_base
+from textward.training.backbones import prepare_backbone
 from textward.training.fitting import Fit
 from textward.training.plan import make_plan
 from textward.training.scores import Score
@@ -29,10 +29,10 @@ TABLE = {"a": ["b", "d"], "c": ["a"]}
 def fit_of(**changes):
     plan = make_plan(Spec.model_validate(small_spec(**changes)), Path.cwd(), default_space, SILENT)
     base = None
-    if plan.bases:
-        first = Fit(plan, plan.bases[0], {}, plan.spec.seed)
-        list(first.rounds())
-        base = share_base(plan, 0, first.finish()[0])
+    if plan.backbones:
+        first = Fit(plan, plan.backbones[0], {}, plan.spec.seed)
+        list(first.validations())
+        base = prepare_backbone(plan, 0, first.finish()[0])
     return Fit(plan, plan.studies[0], {}, plan.spec.seed, base)
 
 
@@ -87,14 +87,14 @@ def test_the_baselines_weigh_clean_and_perturbed_texts_equally(kind):
     [("linear", [0.2, 0.6]), ("cosine", [0.095492, 0.654508]), ("step", [0, 0.5])],
 )
 def test_schedule_shapes(shape, inside):
-    schedule = Curriculum(warmup=0.2, ramp=0.5, shape=shape)
+    schedule = ScheduleOptions(warmup=0.2, ramp=0.5, shape=shape)
     heights = [schedule.height(done) for done in (0, 0.2, 0.3, 0.5, 0.7, 1)]
     assert heights == pytest.approx([0, 0, *inside, 1, 1], abs=1e-6)
 
 
 def test_the_learning_rate_falls_to_zero_over_the_last_share():
     fit = fit_of(training={"steps": 10, "evaluations": 5, "learning_rate": 0.1, "decay": 0.4})
-    rates = [finished.curves["learning_rate"] for finished in fit.rounds()]
+    rates = [finished.curves["learning_rate"] for finished in fit.validations()]
     assert rates == pytest.approx([0.1, 0.1, 0.1, 0.05, 0])
 
 
@@ -109,7 +109,7 @@ def test_the_best_checkpoint_after_the_ramp_is_kept(monkeypatch):
         return Score(step, Accuracy(0.9, scripted[step], 0.9), constant=step == 10)
 
     monkeypatch.setattr(fit, "_validate", validate)
-    hashes = {finished.score.step: fit.model.fingerprint() for finished in fit.rounds()}
+    hashes = {finished.score.step: fit.model.fingerprint() for finished in fit.validations()}
     model, best = fit.finish()
     assert (best.step, model.fingerprint()) == (8, hashes[8])
 
@@ -118,12 +118,12 @@ def test_the_best_checkpoint_after_the_ramp_is_kept(monkeypatch):
 def test_a_restart_from_a_checkpoint_changes_nothing(kind, tmp_path):
     keys = {"defenses": [kind], "training": {"steps": 12, "evaluations": 4, "keep": "last"}}
     whole, stopped, restarted = (fit_of(**keys) for _ in range(3))
-    list(whole.rounds())
-    rounds = stopped.rounds()
-    next(rounds), next(rounds)
+    list(whole.validations())
+    validations = stopped.validations()
+    next(validations), next(validations)
     stopped.save(tmp_path)
     restarted.restore(tmp_path)
-    assert [finished.score.step for finished in restarted.rounds()] == [9, 12]
+    assert [finished.score.step for finished in restarted.validations()] == [9, 12]
     assert restarted.finish()[0].fingerprint() == whole.finish()[0].fingerprint()
 
 
@@ -142,7 +142,7 @@ def test_exact_training_makes_the_training_set_more_robust(model, threat):
             training={"steps": 400, "batch_size": 16, "learning_rate": 0.02, "evaluations": 1},
             defenses=[kind],
         )
-        list(fit.rounds())
+        list(fit.validations())
         result = textward.audit(fit.model, fit.study.splits.train, fit.plan.threat, track=False)
         assert not result.constant
         return result.accuracy.lower

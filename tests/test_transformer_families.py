@@ -16,9 +16,9 @@ import textward
 from builders import audit_with
 from networks import TOKENS, random_network, save_family, save_transformer, word_tokenizer
 from textward import Dataset, InputError, Threat
-from textward.attacks.gradients import slopes_of
+from textward.attacks.gradients import gradients_of
 from textward.defenses.base import Corpus
-from textward.defenses.embedding_adversarial import Perturbation
+from textward.defenses.embedding_adversarial import PerturbationOptions
 from textward.defenses.registry import defense_named
 from textward.models.pretrained import transformers_library
 from textward.models.storage import save_model
@@ -133,7 +133,7 @@ def test_texts_are_padded_only_where_that_is_safe(saved):
 def test_a_text_that_the_library_fails_on_is_never_robust(saved):
     model = textward.load_model(saved("fails when short"))
     assert model.predict(["ba", "ba de fi go ku"])[0] is None
-    assert not slopes_of(model, ["ba"], np.array([0]))[0].gradient.any()
+    assert not gradients_of(model, ["ba"], np.array([0]))[0].gradient.any()
     # Without its spaces the text is one token, which the library cannot read.
     text = "ba de fi go"
     data, threat = Dataset.of([text], model.predict([text])), Threat({" ": ["-"]}, 3)
@@ -146,7 +146,7 @@ def test_gradients_equal_those_on_the_librarys_embedding_table(name, saved):
     model, (network, tokenizer) = textward.load_model(saved(name)), in_library(saved(name))
     logits = network(**tokenizer(TEXTS[0], return_tensors="pt")).logits[0]
     (table,) = torch.autograd.grad(logits[0] - logits[1], network.get_input_embeddings().weight)
-    slopes = slopes_of(model, [TEXTS[0], "ga ga ke ko bi bu"], np.array([0, 1]))[0]
+    slopes = gradients_of(model, [TEXTS[0], "ga ga ke ko bi bu"], np.array([0, 1]))[0]
     places = slopes.positions(0, len(TEXTS[0]))
     wanted = table[[slopes.layout.ids[at] for at in places]].numpy()
     assert model.gradient_obstacle() is None and len(places) == 5 and wanted.any()
@@ -177,7 +177,7 @@ def test_defenses_that_need_gradients_decline_a_model_without_them(saved):
         with pytest.raises(InputError, match=f"'{kind}' does not apply: it needs gradients"):
             trainer_of(kind, model, TEXTS)
     with pytest.raises(InputError, match="'embedding_adversarial' does not apply"):
-        trainer_of("none", model, TEXTS, Perturbation())
+        trainer_of("none", model, TEXTS, PerturbationOptions())
 
 
 @pytest.mark.parametrize(

@@ -13,45 +13,47 @@ import ray
 from ray import tune
 
 from textward.base.files import pack, unpack
-from textward.cluster.checkpoints import Vault
-from textward.tracking.records import log_anatomy, tracked_rounds
+from textward.cluster.checkpoints import Checkpoints
+from textward.tracking.records import log_head_statistics, tracked_validations
 from textward.tracking.runs import Relay, Run
-from textward.training.backbones import Base
+from textward.training.backbones import Backbone
 from textward.training.fitting import Fit
 from textward.training.plan import Plan
 
 
-def restored(plan: Plan, config: dict[str, Any], bases: Sequence[Base], vault: Vault) -> Fit:
+def restored(
+    plan: Plan, config: dict[str, Any], backbones: Sequence[Backbone], checkpoints: Checkpoints
+) -> Fit:
     """The trial at its last checkpoint, or at its start."""
     study = plan.studies[config["study"]]
-    base = None if study.base is None else bases[study.base]
+    base = None if study.base is None else backbones[study.base]
     fit = Fit(plan, study, json.loads(config["values"]), config["seed"], base)
-    if files := vault.get(config["key"]):
+    if files := checkpoints.get(config["key"]):
         with tempfile.TemporaryDirectory() as folder:
             unpack(files, Path(folder))
             fit.restore(Path(folder))
     return fit
 
 
-def _reports(fit: Fit, run: Run, vault: Vault, key: str) -> Iterator[dict[str, Any]]:
+def _reports(fit: Fit, run: Run, checkpoints: Checkpoints, key: str) -> Iterator[dict[str, Any]]:
     def standing() -> dict[str, Any]:
         return {"progress": fit.trainer.step / fit.last_step, "best": fit.best and asdict(fit.best)}
 
-    for _ in tracked_rounds(fit, run):
+    for _ in tracked_validations(fit, run):
         with tempfile.TemporaryDirectory() as folder:
             fit.save(Path(folder))
-            vault.put(key, pack(Path(folder).iterdir()))
+            checkpoints.put(key, pack(Path(folder).iterdir()))
         if fit.trainer.step < fit.last_step:
             yield standing()
     with tempfile.TemporaryDirectory() as scratch:
-        yield standing() | {"divergence": log_anatomy(fit, run, Path(scratch))}
+        yield standing() | {"divergence": log_head_statistics(fit, run, Path(scratch))}
 
 
 def train_defense(
     config: dict[str, Any],
     plan: Plan,
-    bases: Sequence[Base],
-    vault: Vault,
+    backbones: Sequence[Backbone],
+    checkpoints: Checkpoints,
     parent: Run,
     secrets: dict[str, str],
 ) -> None:
@@ -61,11 +63,13 @@ def train_defense(
     An error is reported, not raised: Tune then restarts only the trials whose worker was lost.
     """
     os.environ.update(secrets)  # MLflow reads its credentials there
-    run = replace(parent, id=config["run"], relay=Relay(vault.keep))
+    run = replace(parent, id=config["run"], relay=Relay(checkpoints.keep))
     try:
         node = ray.get_runtime_context().get_node_id()
         run.log(tags={"node": node, "began": datetime.now(UTC).isoformat()})
-        for report in _reports(restored(plan, config, bases, vault), run, vault, config["key"]):
+        for report in _reports(
+            restored(plan, config, backbones, checkpoints), run, checkpoints, config["key"]
+        ):
             tune.report({"report": json.dumps(report)})
     except Exception as error:
         tune.report({"report": json.dumps({"error": f"{type(error).__name__}: {error}"})})

@@ -15,7 +15,7 @@ from textward.data.loading import open_data
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import AuditResult
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.spot_checks import spot_check
 from textward.models.base import Classifier
 from textward.models.external.function import FunctionModel, ScoringFunction
@@ -102,16 +102,16 @@ def audit(
             model = FunctionModel(model, labels, rows.texts, len(rows) * limits.max_queries)
         if isinstance(surrogate, str | os.PathLike):
             surrogate = load_model(surrogate, trust_remote_code=trust_remote_code)
-        setting = Setting(model, threat, limits, seed, surrogate)
-        refuse_what_cannot_run(setting, rows, label_map)
+        context = Context(model, threat, limits, seed, surrogate)
+        refuse_what_cannot_run(context, rows, label_map)
         journal = output.open_journal(
-            journal_subject(setting, rows, label_map) if out is not None else ""
+            journal_subject(context, rows, label_map) if out is not None else ""
         )
         spot_check(model, journal)
         for note in journal.notes:
             progress.note(note)
         name = f"{title} on {rows.name}, {threat.name} δ={threat.delta}"
-        tags = audit_tags(title, setting, rows)
+        tags = audit_tags(title, context, rows)
         with (
             options.executor() as executor,
             open_run("audits", name, tags, track, progress, output) as run,
@@ -119,7 +119,7 @@ def audit(
             executor.journal = journal
             loading = time.perf_counter() - began
             result = run_audit(
-                setting, rows, label_map=label_map, executor=executor, progress=progress
+                context, rows, label_map=label_map, executor=executor, progress=progress
             )
             result = replace(result, setup_seconds=result.setup_seconds + loading)
             if out is not None or track:

@@ -16,7 +16,7 @@ from textward.evaluation.fingerprints import suite_fingerprints
 from textward.evaluation.gate import CheckResult, compare, require_same_suite
 from textward.evaluation.locating import located, located_source
 from textward.evaluation.results import AuditResult, read_result
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.models.base import Classifier
 from textward.reports.comparison import Entry
 from textward.reports.gate import CHECK_FILES, write_check
@@ -89,17 +89,17 @@ def check(
         if not isinstance(model, Classifier):
             model = options.load(model, trust_remote_code)
         surrogate = load_model(limits.surrogate) if limits.surrogate else None
-        setting = Setting(model, threat, limits, options.seed, surrogate, _witnesses(rows, before))
-        refuse_what_cannot_run(setting, rows, label_map)
-        hashes = suite_fingerprints(setting, rows, label_map)
+        context = Context(model, threat, limits, options.seed, surrogate, _witnesses(rows, before))
+        refuse_what_cannot_run(context, rows, label_map)
+        hashes = suite_fingerprints(context, rows, label_map)
         unpinned = require_same_suite(before, hashes, limits.model_dump()) if before else []
-        tags = audit_tags(title, setting, rows) | {"suite": parsed.name}
+        tags = audit_tags(title, context, rows) | {"suite": parsed.name}
         with (
             options.executor() as executor,
             open_run("checks", f"{parsed.name}: {title}", tags, track, progress, output) as run,
         ):
             result = run_audit(
-                setting, rows, label_map=label_map, executor=executor, progress=progress
+                context, rows, label_map=label_map, executor=executor, progress=progress
             )
             result = replace(result, warnings=result.warnings + unpinned)
             outcome = compare(parsed.name, result, before or result, parsed.thresholds)

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from textward.api.models import load_model, on_best_device
 from textward.base.environment import in_job
 from textward.data.dataset import Dataset
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import named_methods, require_resources
 from textward.models.base import Classifier
@@ -38,14 +38,14 @@ class Options(Settings):
 
 
 def refuse_what_cannot_run(
-    setting: Setting, rows: Dataset, label_map: Mapping[str, str] | None
+    context: Context, rows: Dataset, label_map: Mapping[str, str] | None
 ) -> None:
     """Before a run or Ray starts."""
-    named_methods(setting, setting.limits.methods)
-    rows.classes(setting.model.labels, label_map)
-    require_resources(setting.limits.methods, setting.limits)
+    named_methods(context, context.limits.methods)
+    rows.classes(context.model.labels, label_map)
+    require_resources(context.limits.methods, context.limits)
 
 
-def audit_tags(title: str, setting: Setting, rows: Dataset) -> dict[str, object]:
-    names = {"model": setting.model.kind, "dataset": rows.name, "threat": setting.threat.name}
+def audit_tags(title: str, context: Context, rows: Dataset) -> dict[str, object]:
+    names = {"model": context.model.kind, "dataset": rows.name, "threat": context.threat.name}
     return {"name": title, **names}

@@ -17,15 +17,15 @@ from textward.spec.loading import SpecSource, load_spec, write_spec
 from textward.spec.schema import Spec, validate
 from textward.tracking.flavor import ship
 from textward.tracking.records import (
-    log_anatomy,
     log_costs,
+    log_head_statistics,
     log_splits,
     start_study_run,
     study_tags,
-    tracked_rounds,
+    tracked_validations,
 )
 from textward.tracking.runs import Run, ending, open_run
-from textward.training.backbones import Base, share_base
+from textward.training.backbones import Backbone, prepare_backbone
 from textward.training.fitting import Fit
 from textward.training.plan import Plan, fetch_resources, make_plan
 from textward.training.recipe import Start
@@ -57,19 +57,19 @@ def _plan(spec: Spec, folder: Path, progress: Progress) -> Plan:
 
 def _fit(fit: Fit, run: Run, progress: Progress) -> None:
     with progress.bar(f"training {fit.study.template.name}", fit.last_step) as advance:
-        for _ in tracked_rounds(fit, run, advance):
+        for _ in tracked_validations(fit, run, advance):
             pass
 
 
-def _base_for(plan: Plan, index: int, seed: int, run: Run, progress: Progress) -> Base:
-    study = plan.bases[index]
+def _backbone_for(plan: Plan, index: int, seed: int, run: Run, progress: Progress) -> Backbone:
+    study = plan.backbones[index]
     start = study.template.recipe({}).model
     if isinstance(start, Start):
-        return share_base(plan, index, plan.starts[start], progress)
+        return prepare_backbone(plan, index, plan.starts[start], progress)
     fit = Fit(plan, study, {}, seed)
     with ending(start_study_run(run, study.template.name, plan, study, child=False)) as own:
         _fit(fit, own, progress)
-    return share_base(plan, index, fit.finish()[0], progress)
+    return prepare_backbone(plan, index, fit.finish()[0], progress)
 
 
 def train(
@@ -102,13 +102,15 @@ def train(
         tags, draft = study_tags(plan, study), output.draft
         with open_run(parsed.name, study.template.name, tags, track, progress, output) as run:
             log_splits(run, study)
-            base = None if study.base is None else _base_for(plan, study.base, seed, run, progress)
+            base = (
+                None if study.base is None else _backbone_for(plan, study.base, seed, run, progress)
+            )
             fit = Fit(plan, study, {}, seed, base)
             _fit(fit, run, progress)
             model, best = save_fit(fit, draft)
             ship(model, draft / "model", run)
             run.log_files([draft / REPRODUCING_SPEC])
-            log_anatomy(fit, run, draft)
+            log_head_statistics(fit, run, draft)
             log_costs(fit, model, run)
             output.commit()
     return TrainResult(

@@ -119,7 +119,7 @@ class Similarity(Request):
         return split_by(cosines, [len(it.pairs) for _, it in asked])
 
 
-class MeaningAttack(Attack):
+class ConstrainedAttack(Attack):
     """A search on scores alone, with candidates of its own."""
 
     brings_candidates = True
@@ -135,7 +135,7 @@ class MeaningAttack(Attack):
 
     @cached_property
     def _loaded(self) -> tuple[_Synonyms, _Encoder]:
-        return _synonyms(self.setting.limits), _encoder(self.setting.limits)
+        return _synonyms(self.context.limits), _encoder(self.context.limits)
 
     def synonyms(self, word: str) -> list[str]:
         """The nearest first, in the word's own case."""

@@ -14,8 +14,8 @@ from textward.methods.base import (
     ZERO_GRADIENTS,
     BatchMethod,
     Case,
+    Context,
     Finding,
-    Setting,
     fooled,
 )
 from textward.models.network import Network, Wrapper
@@ -50,9 +50,9 @@ class Attack(BatchMethod):
     needs_gradients = False
     brings_candidates = False  # of its own, which need not lie in the threat's space
 
-    def __init__(self, setting: Setting, view: View = PLAIN) -> None:
-        super().__init__(setting)
-        self.view, model = view, setting.model
+    def __init__(self, context: Context, view: View = PLAIN) -> None:
+        super().__init__(context)
+        self.view, model = view, context.model
         self.model = model.base if view.on_base and isinstance(model, Wrapper) else model
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Attack(BatchMethod):
     def confined(self) -> bool:
         return not self.brings_candidates
 
-    def maker(self) -> Callable[[Setting], Self]:
+    def maker(self) -> Callable[[Context], Self]:
         return partial(type(self), view=self.view)
 
     def batch_size(self) -> int:
@@ -83,7 +83,7 @@ class Attack(BatchMethod):
         return 16 if self.model.costly else 64
 
     def warm_up(self) -> None:
-        self.require(self.setting.limits)
+        self.require(self.context.limits)
 
     def _whole_search(self, target: Target) -> Search:
         target.exhausted = target.left < 1
@@ -100,14 +100,14 @@ class Attack(BatchMethod):
         return OUT_OF_QUERIES if target.exhausted or not target.left else SEARCH_ENDED
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        setting, model = self.setting, self.model
+        context, model = self.context, self.model
         targets = [
             Target(
                 model,
                 self.view,
                 case,
-                setting.threat.space(case.text),
-                key_of(setting.seed, self.name, tuple(self.view), case.row),
+                context.threat.space(case.text),
+                key_of(context.seed, self.name, tuple(self.view), case.row),
             )
             for case in cases
         ]

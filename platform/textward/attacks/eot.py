@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from textward.attacks.driver import Attack
 from textward.attacks.search import View
 from textward.base.progress import Progress
-from textward.methods.base import Case, Finding, Setting
+from textward.methods.base import Case, Context, Finding
 from textward.methods.executor import Executor
 
 Wanted = Mapping[View, Sequence[Case | None]]  # None where a view passes over an example
 Found = dict[View, list[Finding | None]]
 
 
-def _examine(setting: Setting, job: tuple[type[Attack], Wanted]) -> list[list[Finding | None]]:
+def _examine(context: Context, job: tuple[type[Attack], Wanted]) -> list[list[Finding | None]]:
     attack, wanted = job
     found = []
-    with setting.model.remembering():
+    with context.model.caching():
         for view, cases in wanted.items():
-            findings = iter(attack(setting, view).examine([case for case in cases if case]))
+            findings = iter(attack(context, view).examine([case for case in cases if case]))
             found.append([next(findings) if case else None for case in cases])
     return found
 

@@ -26,11 +26,11 @@ _CHUNK = regex.compile(r"\s*\S+|\s+")  # tokenizers do not look past the start o
 
 
 @dataclass(frozen=True)
-class Slopes:
+class Gradient:
     """One text's gradient of the true class's log odds, which falls as the loss rises."""
 
     layout: Layout
-    gradient: Floats  # [position, size]
+    values: Floats  # [position, size]
 
     @cached_property
     def _real(self) -> tuple[list[int], list[int]]:
@@ -44,9 +44,9 @@ class Slopes:
         return places[bisect_right(ends, start) : bisect_right(ends, end)]
 
 
-def slopes_of(
+def gradients_of(
     model: Network, texts: Sequence[str], labels: Ints, keys: Keys | None = None
-) -> list[Slopes]:
+) -> list[Gradient]:
     gradients: dict[int, Floats] = {}
     for rows in length_groups([len(text) for text in texts], _BATCH_CHARACTERS, waste=0.5):
         with torch.no_grad():
@@ -59,7 +59,7 @@ def slopes_of(
             odds = logits[own] - logits.masked_fill(own, -torch.inf).logsumexp(1)
             (gradient,) = torch.autograd.grad(odds.sum(), embedded.vectors, materialize_grads=True)
         gradients |= zip(rows, np.nan_to_num(as_array(gradient), posinf=0, neginf=0), strict=True)
-    return [Slopes(model.layout(text), gradients[row]) for row, text in enumerate(texts)]
+    return [Gradient(model.layout(text), gradients[row]) for row, text in enumerate(texts)]
 
 
 @dataclass(frozen=True)
@@ -69,16 +69,16 @@ class Gradients(Request):
     at: Sequence[Edits]
 
     @classmethod
-    def serve(cls, asked: Sequence[tuple[Target, "Gradients"]]) -> list[list[Slopes]]:
+    def serve(cls, asked: Sequence[tuple[Target, "Gradients"]]) -> list[list[Gradient]]:
         model = asked[0][0].model
         assert isinstance(model, Network)
         texts = [target.spell(edits) for target, request in asked for edits in request.at]
         labels = np.array([target.case.label for target, request in asked for _ in request.at])
         keys = np.concatenate([target.next_keys(len(request.at)) for target, request in asked])
-        slopes = iter(slopes_of(model, texts, labels, keys))
-        replies = [[next(slopes) for _ in request.at] for _, request in asked]
+        found = iter(gradients_of(model, texts, labels, keys))
+        replies = [[next(found) for _ in request.at] for _, request in asked]
         for (target, _), reply in zip(asked, replies, strict=True):
-            target.flat = target.flat is not False and not any(it.gradient.any() for it in reply)
+            target.flat = target.flat is not False and not any(it.values.any() for it in reply)
         return replies
 
 
@@ -138,9 +138,11 @@ class Estimator:
             ]
             self._terms[it] = np.array(rows, float).reshape(-1, 4)
 
-    def changes(self, text: str, made: Edits, options: Sequence[Edit], slopes: Slopes) -> Floats:
+    def changes(
+        self, text: str, made: Edits, options: Sequence[Edit], gradient: Gradient
+    ) -> Floats:
         """How each option would change the log odds of `text` after `made`; inf if it clashes."""
-        current, (ids, spans) = apply_edits(text, made), slopes.layout
+        current, (ids, spans) = apply_edits(text, made), gradient.layout
         bounds = [0, *(match.end() for match in _CHUNK.finditer(current))]
         changes, done = np.zeros(len(options)), 0
         rewrites: list[tuple[int, list[int], _Rewrite]] = []
@@ -153,7 +155,7 @@ class Estimator:
             start, end = moved(made, *span)
             low = bounds[max(bisect_left(bounds, start) - 1, 0)]
             high = bounds[min(bisect_left(bounds, max(end, low + 1)), len(bounds) - 1)]
-            if places := slopes.positions(low, high):  # else it lies past the cut
+            if places := gradient.positions(low, high):  # else it lies past the cut
                 old, cut = tuple(ids[at] for at in places), spans[places[-1]][1] < high
                 rewrite = _Rewrite(old, current[low:start], replacements, current[end:high], cut)
                 rewrites.append((first, places, rewrite))
@@ -170,6 +172,6 @@ class Estimator:
             chunk_starts + places_in_chunk
         ]
         distinct, columns = np.unique(tokens, return_inverse=True)
-        products = slopes.gradient @ self._matrix[distinct].T
+        products = gradient.values @ self._matrix[distinct].T
         changes += np.bincount(owners, terms[:, 3] * products[positions, columns], len(options))
         return np.where(np.isnan(changes), 0, changes)

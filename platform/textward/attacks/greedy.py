@@ -55,8 +55,8 @@ class Greedy(Attack):
         # The gradient only orders the first level, which is of no use if one batch holds it all.
         has_gradients = isinstance(self.model, Network) and not self.model.gradient_obstacle()
         if has_gradients and len(options) > min(_FEW, target.left // 2):
-            (slopes,) = yield Gradients([()])
-            gains = self._estimator.changes(target.text, (), options, slopes)
+            (gradient,) = yield Gradients([()])
+            gains = self._estimator.changes(target.text, (), options, gradient)
         for level in range(delta):
             ahead = min(delta - level - 1, _LEVELS_AHEAD if level else 1)
             room = max(1, target.left // (ahead + 1))
@@ -80,4 +80,4 @@ class BeamSearch(Greedy):
     retried = 1.0
 
     def width(self) -> int:
-        return self.setting.limits.beam_width or 10
+        return self.context.limits.beam_width or 10

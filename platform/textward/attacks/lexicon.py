@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from textward.attacks.driver import Attack
-from textward.attacks.gradients import Slopes, moved
+from textward.attacks.gradients import Gradient, moved
 from textward.attacks.search import Request, Target
 from textward.base.arrays import Floats, Ints, split_by
 from textward.models.network import Lexicon, Network
@@ -49,7 +49,7 @@ class Unit(NamedTuple):
 
     start: int
     end: int
-    slope: Floats  # the gradient, summed over its tokens
+    gradient: Floats  # the gradient, summed over its tokens
     vector: Floats  # the mean of their embeddings
     level: float  # each token's gradient times its embedding, summed
 
@@ -93,7 +93,7 @@ class LexiconAttack(Attack):
     def matrix(self) -> Floats:
         return as_array(self.network.embedding_matrix())
 
-    def units(self, target: Target, made: Edits, slopes: Slopes) -> list[Unit]:
+    def units(self, target: Target, made: Edits, gradient: Gradient) -> list[Unit]:
         """Those that the model reads, edited ones too."""
         text, by_word = target.text, self.network.by_word
         spans = [it.span() for it in WORD.finditer(text)] if by_word else _characters(text)
@@ -102,11 +102,11 @@ class LexiconAttack(Attack):
             first, last = moved(tuple(it for it in made if it.start != start), start, end)
             if (start, end) in edited:
                 last = first + len(edited[start, end].replacement)
-            if places := slopes.positions(first, last):
-                gradient = slopes.gradient[places]
-                embedded = self.matrix[[slopes.layout.ids[at] for at in places]]
-                level = float((gradient * embedded).sum())
-                units.append(Unit(start, end, gradient.sum(0), embedded.mean(0), level))
+            if places := gradient.positions(first, last):
+                own = gradient.values[places]
+                embedded = self.matrix[[gradient.layout.ids[at] for at in places]]
+                level = float((own * embedded).sum())
+                units.append(Unit(start, end, own.sum(0), embedded.mean(0), level))
         return units
 
     def swap(self, target: Target, unit: Unit, word: int) -> Edit | None:
@@ -116,7 +116,7 @@ class LexiconAttack(Attack):
 
     def change(self, unit: Unit, word: int) -> float:
         """The first-order change of the log odds."""
-        return float(unit.slope @ self.matrix[self.lexicon.ids[word]]) - unit.level
+        return float(unit.gradient @ self.matrix[self.lexicon.ids[word]]) - unit.level
 
 
 def _characters(text: str) -> list[tuple[int, int]]:

@@ -28,10 +28,10 @@ class Linearize(SolverMethod):
     proves = False
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.setting.conv, self.setting.threat.delta
+        model, delta = self.context.conv, self.context.threat.delta
         texts, labels = texts_and_labels(cases)
-        solver = solver_for(self.setting.aligner, texts)
-        weights, limit = model.weights(solver.symbols), self.setting.limits.max_states
+        solver = solver_for(self.context.aligner, texts)
+        weights, limit = model.weights(solver.symbols), self.context.limits.max_states
         findings = [Finding(reason=SEARCH_ENDED) for _ in cases]
         rows, pooled = np.arange(len(cases)), weights.pooled(*solver.originals())
         best = rival_margins(weights.activations(pooled)[-1], labels).min(axis=1)

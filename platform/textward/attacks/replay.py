@@ -9,5 +9,5 @@ class Replay(Attack):
     searches = False
 
     def search(self, target: Target) -> Search:
-        if edits := self.setting.earlier.get(target.case.row):
+        if edits := self.context.earlier.get(target.case.row):
             yield from target.explore([edits])

@@ -16,10 +16,10 @@ class Transfer(Attack):
     name = "transfer"
 
     def _on_surrogate(self, persistent: bool = False) -> Attack:
-        setting, surrogate = self.setting, self.setting.surrogate
+        context, surrogate = self.context, self.context.surrogate
         assert surrogate is not None, "model_obstacle() asks for one"
-        view = View(setting.limits.draws if surrogate.random else 1, persistent=persistent)
-        return direct_attack(setting.limits.transfer_with)(replace(setting, model=surrogate), view)
+        view = View(context.limits.draws if surrogate.random else 1, persistent=persistent)
+        return direct_attack(context.limits.transfer_with)(replace(context, model=surrogate), view)
 
     def _classes(self) -> list[int | None]:
         """Each of the model's classes among the surrogate's."""
@@ -35,19 +35,19 @@ class Transfer(Attack):
         return direct_attack(limits.transfer_with).resources(limits)
 
     def model_obstacle(self) -> str | None:
-        if self.setting.surrogate is None:
+        if self.context.surrogate is None:
             return "it needs a model to craft texts on (--surrogate MODEL)"
         if None in self._classes():
             return f"the surrogate's labels are not the model's ({', '.join(self.model.labels)})"
         return self._on_surrogate().model_obstacle()
 
     def confined(self) -> bool:
-        return not direct_attack(self.setting.limits.transfer_with).brings_candidates
+        return not direct_attack(self.context.limits.transfer_with).brings_candidates
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
         """A text that only just fools the surrogate seldom carries over, so a search within the
         space is also run to its end."""
-        classes, allowed = self._classes(), self.setting.limits.max_queries
+        classes, allowed = self._classes(), self.context.limits.max_queries
         theirs = [case._replace(label=classes[case.label] or 0, queries=allowed) for case in cases]
         ways = (False, True) if self.confined() else (False,)
         runs = [self._on_surrogate(persistent).examine(theirs) for persistent in ways]

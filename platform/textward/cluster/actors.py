@@ -12,7 +12,7 @@ from ray.exceptions import ObjectLostError, RayActorError
 from textward.base.errors import RunError
 from textward.cluster.outcomes import fetch
 from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.executor import Done, Executor, Job, work
 from textward.models.devices import best_device
 from textward.spec.schema import Resources
@@ -23,17 +23,17 @@ _LOST = (RayActorError, ObjectLostError)
 
 
 class Worker:
-    def hold(self, setting: Setting) -> None:
+    def hold(self, context: Context) -> None:
         torch.set_num_threads(1)
-        for model in filter(None, (setting.model, setting.surrogate)):
+        for model in filter(None, (context.model, context.surrogate)):
             model.place(best_device(bool(ray.get_gpu_ids())))
-        self._setting = setting
+        self._setting = context
 
     def place(self) -> dict[str, Any]:
         node = ray.get_runtime_context().get_node_id()
         return {"node": node, "gpus": list(map(str, ray.get_gpu_ids()))}
 
-    def call(self, function: Callable[[Setting, Job], object], job: Job) -> Done:
+    def call(self, function: Callable[[Context, Job], object], job: Job) -> Done:
         return work(self._setting, function, job)
 
 

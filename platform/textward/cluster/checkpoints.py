@@ -15,7 +15,7 @@ from safetensors.numpy import load, save
 from textward.base.errors import InputError
 from textward.base.files import Files, fingerprint
 from textward.cluster.outcomes import fetch
-from textward.tracking.events import Letter
+from textward.tracking.events import Event
 from textward.tracking.outbox import Outbox
 from textward.tracking.store import without_secrets
 
@@ -26,7 +26,7 @@ def _checksum(files: Files) -> bytes:
     return fingerprint(*(part for file in sorted(files.items()) for part in file)).encode()
 
 
-class Shelf:
+class CheckpointStore:
     """A folder or an s3:// prefix. A checkpoint is one file, so it is whole or absent."""
 
     def __init__(self, location: str) -> None:
@@ -70,38 +70,38 @@ class Shelf:
             self._system.delete_dir(self._root)
 
 
-class _Keeper:
+class _StoreActor:
     def __init__(self, location: str, outbox: Outbox) -> None:
-        self._shelf, self._outbox = Shelf(location), outbox
+        self._store, self._outbox = CheckpointStore(location), outbox
 
     def put(self, name: str, files: Files) -> None:
-        self._shelf.put(name, files)
+        self._store.put(name, files)
 
     def get(self, name: str, required: bool) -> Files:
-        return self._shelf.get(name, required)
+        return self._store.get(name, required)
 
-    def keep(self, letter: Letter, files: Files) -> None:
-        self._outbox.keep(letter, files)
+    def keep(self, event: Event, files: Files) -> None:
+        self._outbox.keep(event, files)
 
 
-class Vault:
+class Checkpoints:
     """What a trial holds. It also takes what the trial could not send to MLflow."""
 
-    def __init__(self, keeper: Any) -> None:
-        self._keeper = keeper
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
 
     def put(self, name: str, files: Files) -> None:
-        fetch(self._keeper.put.remote(name, files))
+        fetch(self._actor.put.remote(name, files))
 
     def get(self, name: str, required: bool = False) -> Files:
-        return dict(fetch(self._keeper.get.remote(name, required)))
+        return dict(fetch(self._actor.get.remote(name, required)))
 
-    def keep(self, letter: Letter, files: Files) -> None:
-        fetch(self._keeper.keep.remote(letter, files))
+    def keep(self, event: Event, files: Files) -> None:
+        fetch(self._actor.keep.remote(event, files))
 
 
 @contextmanager
-def open_vault(location: str | Path, outbox: Outbox) -> Iterator[Vault]:
+def open_checkpoints(location: str | Path, outbox: Outbox) -> Iterator[Checkpoints]:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     options = {
         "num_cpus": 0,
@@ -109,8 +109,8 @@ def open_vault(location: str | Path, outbox: Outbox) -> Iterator[Vault]:
         "max_restarts": -1,
         "max_task_retries": 3,
     }
-    keeper: Any = ray.remote(_Keeper).options(**options).remote(str(location), outbox)
+    actor: Any = ray.remote(_StoreActor).options(**options).remote(str(location), outbox)
     try:
-        yield Vault(keeper)
+        yield Checkpoints(actor)
     finally:
-        ray.kill(keeper)
+        ray.kill(actor)

@@ -5,21 +5,21 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from textward.defenses.base import Batch
-from textward.defenses.ensemble import EnsembleDefense, Membership, mean_loss
+from textward.defenses.ensemble import EnsembleDefense, EnsembleOptions, mean_loss
 from textward.models.wrappers.ensemble import mean_log_probabilities
 from textward.spec.schema import Weight
 
 _JITTER = 1e-5
 
 
-class Promotion(Membership):
+class AdpOptions(EnsembleOptions):
     alpha: Weight = 1.0  # on the ensemble's entropy
     beta: Weight = 0.5  # on the log of the volume that the members span
 
 
-class AdaptiveDiversity(EnsembleDefense[Promotion]):
+class AdaptiveDiversity(EnsembleDefense[AdpOptions]):
     kind = "adp"
-    schema = Promotion
+    schema = AdpOptions
 
     def loss(self, batch: Batch) -> Tensor:
         """The paper's loss, divided by the number of members."""

@@ -4,16 +4,16 @@ import numpy as np
 from torch import Tensor
 
 from textward.attacks.flips import flip_once, has_flip_kernel
-from textward.attacks.gradients import Estimator, slopes_of
-from textward.defenses.augment import Mixture
+from textward.attacks.gradients import Estimator, gradients_of
+from textward.defenses.augment import AugmentOptions
 from textward.defenses.base import Batch, Defense, mixed_loss
 from textward.models.symbolic.conv_kernels import as_array
 from textward.threats.space import Edits, apply_edits, single_edits, with_edit
 
 
-class AdversarialTraining(Defense[Mixture]):
+class AdversarialTraining(Defense[AugmentOptions]):
     kind = "adversarial"
-    schema = Mixture
+    schema = AugmentOptions
     needs_gradients = True
 
     def _logits_by_look_ups(self, batch: Batch, delta: int) -> Tensor:
@@ -32,9 +32,9 @@ class AdversarialTraining(Defense[Mixture]):
         options = [single_edits(self.threat.sites(text)) for text in batch.texts]
         self.model.eval()  # the attack meets the model without its dropout
         for _ in range(delta):
-            for row, slopes in enumerate(slopes_of(self.model, flipped, batch.labels)):
+            for row, gradient in enumerate(gradients_of(self.model, flipped, batch.labels)):
                 text = batch.texts[row]
-                changes = estimator.changes(text, made[row], options[row], slopes)
+                changes = estimator.changes(text, made[row], options[row], gradient)
                 if np.isfinite(changes).any():
                     made[row] = with_edit(made[row], options[row][changes.argmin()])
                     flipped[row] = apply_edits(text, made[row])

@@ -9,7 +9,7 @@ from textward.spec.schema import Delta, Settings, Share
 from textward.threats.threat import Threat
 
 
-class Mixture(Settings):
+class AugmentOptions(Settings):
     kappa: Share = 0.5  # the weight of the clean loss
     train_delta: Delta | None = None
 
@@ -17,9 +17,9 @@ class Mixture(Settings):
         return threat if self.train_delta is None else threat.with_delta(self.train_delta)
 
 
-class Augmentation(Defense[Mixture]):
+class Augmentation(Defense[AugmentOptions]):
     kind = "augment"
-    schema = Mixture
+    schema = AugmentOptions
 
     def loss(self, batch: Batch) -> Tensor:
         threat, rng = self.options.training_threat(self.threat), random.Random(batch.seed)

@@ -3,19 +3,19 @@
 from torch import Tensor
 
 from textward.defenses.base import Batch
-from textward.defenses.ensemble import EnsembleDefense, Membership, mean_loss
+from textward.defenses.ensemble import EnsembleDefense, EnsembleOptions, mean_loss
 from textward.models.devices import plain_kernels
 from textward.models.wrappers.divergence import head_divergence
 from textward.spec.schema import Weight
 
 
-class Misalignment(Membership):
+class DiversityOptions(EnsembleOptions):
     weight: Weight = 0.5  # the paper's λ
 
 
-class DiversityTraining(EnsembleDefense[Misalignment]):
+class DiversityTraining(EnsembleDefense[DiversityOptions]):
     kind = "diversity"
-    schema = Misalignment
+    schema = DiversityOptions
 
     def loss(self, batch: Batch) -> Tensor:
         embedded = self.model.embed(batch.texts).watched()

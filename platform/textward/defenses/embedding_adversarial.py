@@ -10,7 +10,7 @@ from textward.models.devices import plain_kernels
 from textward.spec.schema import Positive, Settings
 
 
-class Perturbation(Settings):
+class PerturbationOptions(Settings):
     epsilon: Positive = 2.0  # a text's whole perturbation, in standard deviations of an embedding
 
 
@@ -29,9 +29,9 @@ def with_adversary(defense: Defense[Any], batch: Batch, loss: Tensor, epsilon: f
     return (loss + defense.embedded_loss(embedded.holding(moved), batch)) / 2
 
 
-class EmbeddingAdversarial(Defense[Perturbation]):
+class EmbeddingAdversarial(Defense[PerturbationOptions]):
     kind = "embedding_adversarial"
-    schema = Perturbation
+    schema = PerturbationOptions
     needs_gradients = True
 
     def loss(self, batch: Batch) -> Tensor:

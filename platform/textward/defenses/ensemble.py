@@ -13,11 +13,11 @@ from textward.models.wrappers.ensemble import Ensemble, EnsembleSettings, Member
 from textward.spec.schema import Settings
 
 
-class Membership(Settings):
+class EnsembleOptions(Settings):
     members: Members = 5
 
 
-Options = TypeVar("Options", bound=Membership)
+Options = TypeVar("Options", bound=EnsembleOptions)
 
 
 def mean_loss(head_logits: Sequence[Tensor], targets: Tensor) -> Tensor:
@@ -39,6 +39,6 @@ class EnsembleDefense(Defense[Options]):
         return self.embedded_loss(self.model.embed(batch.texts), batch)
 
 
-class PlainEnsemble(EnsembleDefense[Membership]):
+class PlainEnsemble(EnsembleDefense[EnsembleOptions]):
     kind = "ensemble"
-    schema = Membership
+    schema = EnsembleOptions

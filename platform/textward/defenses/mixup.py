@@ -10,13 +10,13 @@ from textward.models.network import Embedded
 from textward.spec.schema import Positive, Settings
 
 
-class Blending(Settings):
+class MixupOptions(Settings):
     alpha: Positive = 1.0  # the share is drawn from Beta(alpha, alpha)
 
 
-class Mixup(Defense[Blending]):
+class Mixup(Defense[MixupOptions]):
     kind = "mixup"
-    schema = Blending
+    schema = MixupOptions
     needs_gradients = True
 
     def embedded_loss(self, embedded: Embedded, batch: Batch) -> Tensor:

@@ -11,7 +11,7 @@ from textward.spec.schema import MAX_DELTA, Delta, Settings, Share
 _STAIRS = 4
 
 
-class Curriculum(Settings):
+class ScheduleOptions(Settings):
     kappa_start: Share = 1.0
     kappa_end: Share = 0.25
     delta_start: Annotated[float, Field(ge=0, le=MAX_DELTA, strict=True)] = 0
@@ -38,10 +38,10 @@ class Curriculum(Settings):
         return math.floor(along * _STAIRS) / _STAIRS if self.shape == "step" else along
 
 
-class ScheduledDefense(Defense[Curriculum]):
+class ScheduledDefense(Defense[ScheduleOptions]):
     """Eq. 7 of the IBP paper: κ times the normal loss, plus 1 - κ times a worst-case loss."""
 
-    schema = Curriculum
+    schema = ScheduleOptions
 
     def kappa(self, done: float) -> float:
         start, end = self.options.kappa_start, self.options.kappa_end

@@ -23,7 +23,7 @@ from textward.spec.schema import Count, Settings, Share
 from textward.threats.keyboards import KEYBOARDS
 
 
-class Recognition(Settings):
+class ScrnnOptions(Settings):
     words: Count = 10_000  # the most frequent ones are recognised
     units: Count = 50
     noise: Share = 0.3  # the share of words garbled in training
@@ -38,9 +38,9 @@ def garble(word: str, rng: random.Random) -> str:
     return head + rng.choice([*middles, rng.choice(keys) + tail[:1]]) + tail[1:]
 
 
-class WordRecognition(Defense[Recognition]):
+class WordRecognition(Defense[ScrnnOptions]):
     kind = "scrnn"
-    schema = Recognition
+    schema = ScrnnOptions
     patches = True
     trains_classifier = False
     training_defaults: ClassVar[dict[str, Any]] = {
@@ -51,7 +51,7 @@ class WordRecognition(Defense[Recognition]):
     model: Recogniser
 
     @classmethod
-    def wrap(cls, options: Recognition, model: Network, corpus: Corpus) -> Network:
+    def wrap(cls, options: ScrnnOptions, model: Network, corpus: Corpus) -> Network:
         counts = Counter(word for text in corpus.texts for word in words_of(text))
         # Words seen once stand for the real words that training never meets, which must pass.
         words = [word for word, count in counts.most_common(options.words) if count > 1] or ["a"]

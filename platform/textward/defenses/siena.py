@@ -27,7 +27,7 @@ _SETTLING = 0.2  # the last share of the steps, which trains the chosen architec
 _FIDELITY_DRAWS = 32
 
 
-class Patching(Settings):
+class SienaOptions(Settings):
     tau_train: Positive = 0.1
     tau_test: Positive | Annotated[tuple[Positive, ...], Field(min_length=1)] = 0.1
     heads: Annotated[int, Field(ge=1, le=64, strict=True)] = 5
@@ -44,9 +44,9 @@ class Patching(Settings):
         return self.tau_test if isinstance(self.tau_test, tuple) else [self.tau_test]
 
 
-class SienaPatching(Defense[Patching]):
+class SienaPatching(Defense[SienaOptions]):
     kind = "siena"
-    schema = Patching
+    schema = SienaOptions
     patches = True
     reads_features = True
     needs_gradients = True
@@ -59,7 +59,7 @@ class SienaPatching(Defense[Patching]):
     model: Siena
 
     @classmethod
-    def wrap(cls, options: Patching, model: Network, corpus: Corpus) -> Network:
+    def wrap(cls, options: SienaOptions, model: Network, corpus: Corpus) -> Network:
         offered = list(range(1, options.candidates + 1)) if options.multi_expert else [1]
         settings = SienaSettings(
             depths=[offered] * options.heads,
@@ -87,16 +87,16 @@ class SienaPatching(Defense[Patching]):
     def _searching(self, batch: Batch) -> bool:
         return batch.done < self.ramp_end()
 
-    def _ensemble_loss(self, opinions: Tensor, targets: Tensor, key: int) -> Tensor:
+    def _ensemble_loss(self, outputs: Tensor, targets: Tensor, key: int) -> Tensor:
         """Eq. 6."""
         keys = branch([key], len(targets)).T
         return cross_entropy(
-            self.model.decide(opinions, keys, self.options.tau_train)[:, 0], targets
+            self.model.decide(outputs, keys, self.options.tau_train)[:, 0], targets
         )
 
     def _loss_on(self, features: Tensor, batch: Batch) -> Tensor:
-        opinions = self.model.consult(features, self._searching(batch))
-        return self._ensemble_loss(opinions, batch.targets, key_of(batch.seed))
+        outputs = self.model.head_outputs(features, self._searching(batch))
+        return self._ensemble_loss(outputs, batch.targets, key_of(batch.seed))
 
     def loss(self, batch: Batch) -> Tensor:
         return self._loss_on(self.model.feature_tensor(batch.texts), batch)
@@ -108,10 +108,10 @@ class SienaPatching(Defense[Patching]):
         """Eq. 9, with Eq. 8 averaged over the texts. Only this needs the base's gradients."""
         embedded = self.model.embed(texts).watched()
         with plain_kernels():
-            opinions = self.model.consult(self.model.features(embedded), blend=True)
-            cosines, distances = head_divergence(opinions[:, :, :-1].unbind(1), embedded, targets)
+            outputs = self.model.head_outputs(self.model.features(embedded), blend=True)
+            cosines, distances = head_divergence(outputs[:, :, :-1].unbind(1), embedded, targets)
         experts = (cosines - distances).sum(1).mean()
-        return self._ensemble_loss(opinions, targets, key) + self.options.gamma * experts
+        return self._ensemble_loss(outputs, targets, key) + self.options.gamma * experts
 
     def side_weights(self) -> dict[Tensor, float]:
         beta = self.model.heads.beta

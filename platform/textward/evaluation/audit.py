@@ -24,19 +24,19 @@ from textward.evaluation.results import AuditResult, Example, Verdict
 from textward.evaluation.rounds import Rounds
 from textward.evaluation.tally import Census
 from textward.evaluation.totals import Part, Totals
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import CASCADE, fitting_methods, named_methods
 
 _PART = 8192  # texts; only one part's evidence is in memory
 
 
-def _fingerprints(setting: Setting, data: Dataset, label_map: LabelMap) -> dict[str, object]:
+def _fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> dict[str, object]:
     libraries = {library.__name__: str(library.__version__) for library in (torch, np, numba)}
     return {
-        "model": setting.model.fingerprint(),
-        "configuration": fingerprint(setting.model.configuration()),
-        **suite_fingerprints(setting, data, label_map),
+        "model": context.model.fingerprint(),
+        "configuration": fingerprint(context.model.configuration()),
+        **suite_fingerprints(context, data, label_map),
         "versions": {"textward": __version__, "python": platform.python_version(), **libraries},
     }
 
@@ -44,8 +44,8 @@ def _fingerprints(setting: Setting, data: Dataset, label_map: LabelMap) -> dict[
 class _Audit:
     """Takes in one part after another."""
 
-    def __init__(self, setting: Setting, data: Dataset, executor: Executor) -> None:
-        self._setting, self._data, self._executor = setting, data, executor
+    def __init__(self, context: Context, data: Dataset, executor: Executor) -> None:
+        self._setting, self._data, self._executor = context, data, executor
         self._rows, self._census = Spool[Example](), Census()
         self._parts: list[Part] = []
         self._warnings: list[str] = []
@@ -62,21 +62,21 @@ class _Audit:
             self._seen += int(is_among(text_keys(rounds.data.texts), known).sum())
 
     def result(self, label_map: LabelMap) -> AuditResult:
-        setting, data, census, rows = self._setting, self._data, self._census, self._rows
+        context, data, census, rows = self._setting, self._data, self._census, self._rows
         totals = Totals(self._parts)
         by_delta = totals.by_delta()
         figures = asdict(by_delta[-1]) | {"any_attack": totals.any_attack()}
-        named = setting.limits.methods or setting.model.random
+        named = context.limits.methods or context.model.random
         methods = {name: it for name, it in totals.methods().items() if it.examples or named}
         skipped = [
             f"{name} {'gave no figure' if it.examples else 'did not run'}: {it.skipped}."
             for name, it in methods.items()
-            if it.skipped and (setting.limits.methods or census.untried)
+            if it.skipped and (context.limits.methods or census.untried)
         ]
         warnings = [
             *data.warnings(),
-            *setting.threat.warnings(),
-            *setting.model.warnings(),
+            *context.threat.warnings(),
+            *context.model.warnings(),
             *overlap_warning(self._seen, len(rows)),
             *skipped,
             *census.warnings(),
@@ -84,10 +84,10 @@ class _Audit:
             *self._executor.journal.notes,
         ]
         return AuditResult(
-            delta=setting.threat.delta,
+            delta=context.threat.delta,
             accuracy=by_delta[-1],
             any_attack=figures["any_attack"],
-            random=setting.model.random,
+            random=context.model.random,
             evaluations=self._parts[0].evaluations,
             intervals={name: wilson_interval(it, len(rows)) for name, it in figures.items()},
             by_delta={str(budget): accuracy for budget, accuracy in enumerate(by_delta)},
@@ -106,16 +106,16 @@ class _Audit:
             setup_seconds=sum(self.warmed.values()),
             workers=self._executor.describe(),
             data=data.describe(),
-            threat=setting.threat.describe(),
-            limits=setting.limits.model_dump() | {"seed": setting.seed},
-            fingerprints=_fingerprints(setting, data, label_map),
+            threat=context.threat.describe(),
+            limits=context.limits.model_dump() | {"seed": context.seed},
+            fingerprints=_fingerprints(context, data, label_map),
             untried=census.untried,
             rows=rows.settled(),
         )
 
 
 def run_audit(
-    setting: Setting,
+    context: Context,
     data: Dataset,
     *,
     label_map: LabelMap = None,
@@ -128,12 +128,12 @@ def run_audit(
 
     Without `adaptive`, a random model is only evaluated as published.
     """
-    model, executor = setting.model, executor or Executor()
-    named = named_methods(setting, setting.limits.methods)
-    cascade = [] if named else [it for it in fitting_methods(setting, among) if it.confined()]
+    model, executor = context.model, executor or Executor()
+    named = named_methods(context, context.limits.methods)
+    cascade = [] if named else [it for it in fitting_methods(context, among) if it.confined()]
     classes = data.classes(model.labels, label_map)
-    names, audit = {at: name for name, at in classes.items()}, _Audit(setting, data, executor)
-    executor.share(setting)
+    names, audit = {at: name for name, at in classes.items()}, _Audit(context, data, executor)
+    executor.share(context)
     # A random model's figures are minima of means, which do not add up over parts.
     size = len(data) if model.random else _PART
     whole, each = (SILENT, progress) if len(data) <= size else (progress, SILENT)
@@ -141,13 +141,13 @@ def run_audit(
         for part in data.parts(size):
             labels = [classes[label] for label in part.required_labels()]
             rounds = (RandomRounds if model.random else Cascade)(
-                setting, part, labels, executor, each
+                context, part, labels, executor, each
             )
             rounds.warmed = audit.warmed
             if isinstance(rounds, RandomRounds):
                 rounds.adaptive = adaptive
             rounds.meet_originals()
-            rounds.run_named([Replay(setting), *named] if setting.earlier else named)
+            rounds.run_named([Replay(context), *named] if context.earlier else named)
             rounds.run_cascade(cascade)
             audit.add(rounds, names)
             advance(len(part))

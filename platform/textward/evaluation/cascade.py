@@ -26,10 +26,10 @@ def surviving(known: Sequence[Evidence | Finding], delta: int, proved: bool) -> 
 
 class Cascade(Rounds):
     def meet_originals(self) -> None:
-        self.record_originals(predictions(self.setting.model.scores(self.data.texts)).tolist())
+        self.record_originals(predictions(self.context.model.scores(self.data.texts)).tolist())
 
     def run_named(self, methods: Sequence[Method]) -> None:
-        known, allowed = list(self.evidence.values()), self.setting.limits.max_queries
+        known, allowed = list(self.evidence.values()), self.context.limits.max_queries
         for method in methods:
             if obstacle := method.threat_obstacle():
                 self.results[method.name] = MethodResult(method.role(), "all", {}, skipped=obstacle)
@@ -39,11 +39,11 @@ class Cascade(Rounds):
 
     def _allowance(self, method: Method, known: Evidence, enumerates: bool) -> int:
         """Attacks leave enumeration enough to decide the text, or to finish a smaller budget."""
-        allowed = self.setting.limits.max_queries
+        allowed = self.context.limits.max_queries
         left = allowed - known.queries
         if not (enumerates and method.spends_queries):
             return left
-        space, budget = self.setting.threat.space(known.text), known.safe_up_to
+        space, budget = self.context.threat.space(known.text), known.safe_up_to
 
         def unproved(delta: int | None) -> int:
             return space.count(delta, beyond=known.safe_up_to, limit=max(left, 0) + 1)
@@ -57,7 +57,7 @@ class Cascade(Rounds):
         return kept if method.proves else left - kept
 
     def run_cascade(self, methods: Sequence[Method]) -> None:
-        delta, evidence = self.setting.threat.delta, list(self.evidence.values())
+        delta, evidence = self.context.threat.delta, list(self.evidence.values())
         enumerates = any(method.proves and method.spends_queries for method in methods)
         for method in methods:
             open_ = [
@@ -78,7 +78,7 @@ class Cascade(Rounds):
             self._run(method, open_, cases, alone=not self.results)
 
     def _run(self, method: Method, known: list[Evidence], cases: list[Case], alone: bool) -> None:
-        delta, findings, seconds = self.setting.threat.delta, [], 0.0
+        delta, findings, seconds = self.context.threat.delta, [], 0.0
         if cases:  # else it is recorded all the same, as another part may have texts for it
             ready = self.warm_up(method)
             findings = method.run(cases, self.executor, self.progress)
@@ -105,7 +105,7 @@ class Cascade(Rounds):
 
     def by_delta(self) -> list[Accuracy]:
         known, total = list(self.evidence.values()), len(self.labels)
-        lower, upper = (surviving(known, self.setting.threat.delta, it) for it in (True, False))
+        lower, upper = (surviving(known, self.context.threat.delta, it) for it in (True, False))
         return [
             Accuracy(len(known) / total, proved / total, unbroken / total)
             for proved, unbroken in zip(lower, upper, strict=True)

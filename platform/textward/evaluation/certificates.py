@@ -6,7 +6,7 @@ from textward.base.errors import InputError
 from textward.base.progress import SILENT
 from textward.data.dataset import Dataset
 from textward.evaluation.cascade import Cascade
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import fitting_methods
 from textward.models.base import Classifier
@@ -33,12 +33,12 @@ def certify(model: Classifier, text: str, threat: Threat, max_queries: int) -> C
     (prediction,) = model.predict([text])
     if prediction is None:
         raise InputError("The model's scores for this text are not finite. Check its weights.")
-    setting = Setting(model, threat, validate(AuditSpec, {"max_queries": max_queries}))
+    context = Context(model, threat, validate(AuditSpec, {"max_queries": max_queries}))
     label, executor = model.labels.index(prediction), Executor()
-    executor.share(setting)
-    rounds = Cascade(setting, Dataset.of([text], [prediction]), [label], executor, SILENT)
+    executor.share(context)
+    rounds = Cascade(context, Dataset.of([text], [prediction]), [label], executor, SILENT)
     rounds.record_originals([label])
-    rounds.run_cascade(fitting_methods(setting))
+    rounds.run_cascade(fitting_methods(context))
     (row,) = rounds.examples()
     return Certificate(
         prediction, row.verdict == "certified", row.safe_up_to or 0, row.witness, row.reason

@@ -68,7 +68,7 @@ def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
 
     Only an attack that brings its own candidates may leave the space, and none the budget.
     """
-    threat = method.setting.threat
+    threat = method.context.threat
     if threat.allows(text, edits):
         return edits
     ends = [0, *(edit.end for edit in edits)]
@@ -84,7 +84,7 @@ def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
 
 def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Finding]) -> None:
     """Replay each witness through the ordinary forward pass, then record the findings."""
-    model = method.setting.model
+    model = method.context.model
     pairs = list(zip(evidence, findings, strict=True))
     claims = [(known, found.witness) for known, found in pairs if found.witness is not None]
     replayed = predictions(

@@ -4,29 +4,29 @@ from collections.abc import Mapping
 
 from textward.base.files import fingerprint
 from textward.data.dataset import Dataset
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.registry import resource_hashes
 
 LabelMap = Mapping[str, str] | None
 
 
-def suite_fingerprints(setting: Setting, data: Dataset, label_map: LabelMap) -> dict[str, str]:
+def suite_fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> dict[str, str]:
     """What two audits must share, beside their limits, for their figures to compare."""
     renamed = {label: (label_map or {}).get(label, label).casefold() for label in data.label_names}
-    limits, surrogate = setting.limits, setting.surrogate
+    limits, surrogate = context.limits, context.surrogate
     return {
         "data": data.fingerprint(),
-        "threat": setting.threat.fingerprint(),
+        "threat": context.threat.fingerprint(),
         "label_map": fingerprint(renamed),
         "surrogate": fingerprint(surrogate and surrogate.identity()),
         "resources": fingerprint(resource_hashes(limits.methods, limits)),
     }
 
 
-def journal_subject(setting: Setting, data: Dataset, label_map: LabelMap = None) -> str:
-    threat = setting.threat
+def journal_subject(context: Context, data: Dataset, label_map: LabelMap = None) -> str:
+    threat = context.threat
     order = [threat.table, threat.insert]  # the order of alternatives gives members their ranks
-    suite = suite_fingerprints(setting, data, label_map)
+    suite = suite_fingerprints(context, data, label_map)
     return fingerprint(
-        setting.model.identity(), suite, order, setting.limits.model_dump(), setting.seed
+        context.model.identity(), suite, order, context.limits.model_dump(), context.seed
     )

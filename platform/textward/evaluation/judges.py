@@ -7,7 +7,7 @@ import numpy as np
 
 from textward.base.noise import branch, key_of
 from textward.data.dataset import Dataset
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.models.base import NO_PREDICTION, predictions
 from textward.threats.space import Edits, apply_edits
 
@@ -30,8 +30,8 @@ class Judgement(NamedTuple):
 class Jury:
     """All texts of one example meet the same noise, so their shares compare closely."""
 
-    def __init__(self, setting: Setting, data: Dataset, labels: Sequence[int]) -> None:
-        self._setting, self._data, self._labels = setting, data, labels
+    def __init__(self, context: Context, data: Dataset, labels: Sequence[int]) -> None:
+        self._setting, self._data, self._labels = context, data, labels
         self._judged: dict[tuple[int, Edits], Judgement] = {}
 
     def __getitem__(self, which: tuple[int, Edits]) -> Judgement:
@@ -39,16 +39,16 @@ class Jury:
 
     def hear(self, wanted: Iterable[tuple[int, Edits]]) -> None:
         """Judge each (row, edits) that is new."""
-        setting, data, draws = self._setting, self._data, self._setting.limits.draws
+        context, data, draws = self._setting, self._data, self._setting.limits.draws
         new = [it for it in dict.fromkeys(wanted) if it not in self._judged]
         for first in range(0, len(new), _BATCH):
             batch = new[first : first + _BATCH]
-            states = setting.model.states([apply_edits(data.texts[row], it) for row, it in batch])
+            states = context.model.states([apply_edits(data.texts[row], it) for row, it in batch])
             keys = branch(
-                [key_of(setting.seed, "jury", data.indices[row]) for row, _ in batch], 2 * draws
+                [key_of(context.seed, "jury", data.indices[row]) for row, _ in batch], 2 * draws
             )
             for which, winners in zip(
-                batch, predictions(setting.model.draw(states, keys)), strict=True
+                batch, predictions(context.model.draw(states, keys)), strict=True
             ):
                 right = winners == self._labels[which[0]]
                 rivals = winners[~right & (winners != NO_PREDICTION)]

@@ -46,7 +46,7 @@ class RandomRounds(Rounds):
     adaptive = True
 
     def meet_originals(self) -> None:
-        self._jury = jury = Jury(self.setting, self.data, self.labels)
+        self._jury = jury = Jury(self.context, self.data, self.labels)
         rows = range(len(self.labels))
         jury.hear((row, ()) for row in rows)
         self.record_originals(
@@ -57,7 +57,7 @@ class RandomRounds(Rounds):
         self._open = [row for row in rows if jury[row, ()].share > 0]
 
     def _views(self, allowed: int) -> dict[str, View]:
-        model, draws = self.setting.model, self.setting.limits.draws
+        model, draws = self.context.model, self.context.limits.draws
         if model.passes(draws) > 1:
             draws = max(2, min(draws, allowed // (2 * _LEAST_ANSWERS)))
         views = {PUBLISHED: View(), AVERAGED: View(draws)}
@@ -97,12 +97,12 @@ class RandomRounds(Rounds):
 
     def run_named(self, methods: Sequence[Method]) -> None:
         for method in methods:
-            self._run(method, self.setting.limits.max_queries, None)
+            self._run(method, self.context.limits.max_queries, None)
 
     def run_cascade(self, methods: Sequence[Method]) -> None:
         settled: set[tuple[int, str]] = set()
         for method in methods:
-            self._run(method, self.setting.limits.max_queries // len(methods), settled)
+            self._run(method, self.context.limits.max_queries // len(methods), settled)
 
     def _worst(self, row: int, counts: Counts) -> Try | None:
         """The attacker's final text, or None where the original serves as well."""
@@ -134,7 +134,7 @@ class RandomRounds(Rounds):
         def at(budget: int) -> float:
             return min(self._both(lambda it: counts(it) and size(it) <= budget).values())
 
-        budgets = range(self.setting.threat.delta + 1)
+        budgets = range(self.context.threat.delta + 1)
         return list(accumulate((at(it) if it in sizes else 1.0 for it in budgets), min))
 
     def _both(self, counts: Counts) -> dict[str, float]:
@@ -197,7 +197,7 @@ class RandomRounds(Rounds):
         warnings = []
         for name in filter(Replay.name.__ne__, self.results):
 
-            def under(view: str, most: int = self.setting.threat.delta, name: str = name) -> float:
+            def under(view: str, most: int = self.context.threat.delta, name: str = name) -> float:
                 return self._accuracy(
                     lambda it: (it.attack, it.view) == (name, view) and len(it.edits) <= most
                 )
@@ -210,7 +210,7 @@ class RandomRounds(Rounds):
                     "Go by the adaptive figure."
                 )
             stalls = under(PUBLISHED, 1) - published < _POINT
-            if self.setting.threat.delta > 1 and stalls and under(AVERAGED) < published - _POINT:
+            if self.context.threat.delta > 1 and stalls and under(AVERAGED) < published - _POINT:
                 warnings.append(
                     f"Masked gradients: more edits do not help {name} as published "
                     f"({published:.1%}), though an adaptive search gets further. "

@@ -12,22 +12,22 @@ from textward.evaluation.evidence import Evidence
 from textward.evaluation.metrics import Confusion
 from textward.evaluation.results import Accuracy, Example, MethodResult, Verdict
 from textward.evaluation.totals import Part, Toll
-from textward.methods.base import Method, Setting
+from textward.methods.base import Context, Method
 from textward.methods.executor import Executor
 from textward.models.base import NO_PREDICTION
 from textward.threats.space import apply_edits
 
 
-def _warm_up(setting: Setting, make: Callable[[Setting], Method]) -> None:
-    make(setting).warm_up()
+def _warm_up(context: Context, make: Callable[[Context], Method]) -> None:
+    make(context).warm_up()
 
 
-def _verdict(known: Evidence | None, setting: Setting) -> tuple[Verdict, str | None]:
+def _verdict(known: Evidence | None, context: Context) -> tuple[Verdict, str | None]:
     if known is None:
         return "misclassified", None
     if known.witness is not None:
         return "broken", known.finder
-    if setting.model.random or known.undecided(setting.threat.delta):
+    if context.model.random or known.undecided(context.threat.delta):
         return "unknown", None
     # With no budget, the clean forward pass has enumerated the whole space.
     return "certified", known.prover or "enumerate"
@@ -44,13 +44,13 @@ class Rounds(ABC):
 
     def __init__(
         self,
-        setting: Setting,
+        context: Context,
         data: Dataset,
         labels: list[int],
         executor: Executor,
         progress: Progress,
     ) -> None:
-        self.setting, self.data, self.labels = setting, data, labels
+        self.context, self.data, self.labels = context, data, labels
         self.executor, self.progress = executor, progress
         self.winners: list[int] = []  # on the originals
         self.evidence: dict[int, Evidence] = {}  # by row, for those that the model gets right
@@ -135,16 +135,16 @@ class Rounds(ABC):
 
     def examples(self, names: Mapping[int, str] | None = None) -> list[Example]:
         """`names` are the data's for the model's classes."""
-        setting, data, examples = self.setting, self.data, []
+        context, data, examples = self.context, self.data, []
         called: dict[int, str | None] = {
             NO_PREDICTION: None,
-            **dict(enumerate(setting.model.labels)),
+            **dict(enumerate(context.model.labels)),
         }
         called.update(names or {})
         for row, (text, label) in enumerate(zip(data.texts, data.required_labels(), strict=True)):
             known = self.evidence.get(row)
-            verdict, method = _verdict(known, setting)
-            edits, space_size = known.witness if known else None, setting.threat.count(text)
+            verdict, method = _verdict(known, context)
+            edits, space_size = known.witness if known else None, context.threat.count(text)
             unattacked = known is not None and not known.attacked and space_size > 1
             attacks = {
                 attack: {
@@ -168,11 +168,11 @@ class Rounds(ABC):
                     witness_prediction=called[known.witness_class] if known and edits else None,
                     edits=len(edits) if edits else None,
                     changes=list(edits) if edits else None,
-                    safe_up_to=known.safe_up_to if known and not setting.model.random else None,
+                    safe_up_to=known.safe_up_to if known and not context.model.random else None,
                     reason=known.reason if known and verdict == "unknown" else None,
                     space_size=space_size,
                     queries=known.queries if known else 0,
-                    truncated=setting.model.truncates(text),
+                    truncated=context.model.truncates(text),
                     attacks=attacks,
                     shares=self.shares(row),
                     untried=unattacked and verdict == "unknown",

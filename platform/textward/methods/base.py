@@ -49,7 +49,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What stays the same for all cases of an audit."""
 
     model: Classifier
@@ -80,12 +80,12 @@ class Method(ABC):
     spends_queries: ClassVar[bool] = False
     searches: ClassVar[bool] = True  # as against trying texts that it was handed
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
+    def __init__(self, context: Context) -> None:
+        self.context = context
 
     @classmethod
     def obstacle_for(cls, model: Classifier, threat: Threat) -> str | None:
-        method = cls(Setting(model, threat, AuditSpec()))
+        method = cls(Context(model, threat, AuditSpec()))
         return method.model_obstacle() or method.threat_obstacle()
 
     @classmethod  # noqa: B027
@@ -138,7 +138,7 @@ class BatchMethod(Method):
     def examine(self, cases: Sequence[Case]) -> list[Finding]: ...
 
     def warm_up(self) -> None:
-        symbols = [*list(self.setting.threat.table)[:2], "a"]
+        symbols = [*list(self.context.threat.table)[:2], "a"]
         self.examine([Case(" ".join(symbols), label, 1) for label in (0, 1)])
 
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
@@ -150,10 +150,10 @@ class BatchMethod(Method):
 
 
 def _examine(
-    setting: Setting, job: tuple[Callable[[Setting], BatchMethod], Sequence[Case]]
+    context: Context, job: tuple[Callable[[Context], BatchMethod], Sequence[Case]]
 ) -> list[Finding]:
     method, cases = job
-    return method(setting).examine(cases)
+    return method(context).examine(cases)
 
 
 def texts_and_labels(cases: Sequence[Case]) -> tuple[list[str], Ints]:
@@ -178,9 +178,9 @@ class ConvMethod(BatchMethod):
     """A method that works on a conv model's tables."""
 
     def model_obstacle(self) -> str | None:
-        if isinstance(self.setting.model, ConvModel):
+        if isinstance(self.context.model, ConvModel):
             return None
-        return f"it needs the layers of a conv model, and this is a {self.setting.model.kind}"
+        return f"it needs the layers of a conv model, and this is a {self.context.model.kind}"
 
     def threat_obstacle(self) -> str | None:
-        return needs_substitutions(self.setting.symbolic.settings.level, self.setting.threat)
+        return needs_substitutions(self.context.symbolic.settings.level, self.context.threat)

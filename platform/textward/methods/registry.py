@@ -6,7 +6,7 @@ from textward.attacks.direct import DIRECT_ATTACKS, direct_attack
 from textward.attacks.linearize import Linearize
 from textward.attacks.transfer import Transfer
 from textward.base.errors import InputError
-from textward.methods.base import Method, Setting
+from textward.methods.base import Context, Method
 from textward.spec.schema import AuditSpec
 from textward.verifiers.enumeration import Enumeration
 from textward.verifiers.exact import ExactWorstCase
@@ -32,8 +32,8 @@ CASCADE = (
 )
 
 
-def fitting_methods(setting: Setting, among: Sequence[str] = CASCADE) -> list[Method]:
-    methods = (METHODS[name](setting) for name in among)
+def fitting_methods(context: Context, among: Sequence[str] = CASCADE) -> list[Method]:
+    methods = (METHODS[name](context) for name in among)
     return [it for it in methods if not it.model_obstacle() and not it.threat_obstacle()]
 
 
@@ -41,12 +41,12 @@ def _method_named(name: str) -> type[Method]:
     return METHODS.get(name) or direct_attack(name, METHODS)
 
 
-def named_methods(setting: Setting, names: Sequence[str]) -> list[Method]:
+def named_methods(context: Context, names: Sequence[str]) -> list[Method]:
     methods = []
     for name, kind in {it.name: it for it in map(_method_named, names)}.items():
-        methods.append(kind(setting))
+        methods.append(kind(context))
         if obstacle := methods[-1].model_obstacle():
-            fitting = ", ".join(method.name for method in fitting_methods(setting, list(METHODS)))
+            fitting = ", ".join(method.name for method in fitting_methods(context, list(METHODS)))
             raise InputError(f"The method '{name}' does not apply: {obstacle}. Use: {fitting}.")
     return methods
 
@@ -67,6 +67,6 @@ def require_resources(names: Sequence[str], limits: AuditSpec) -> None:
         method.require(limits)
 
 
-def has_verifier(setting: Setting) -> bool:
+def has_verifier(context: Context) -> bool:
     """Whether something can prove robustness without asking about every member."""
-    return any(it.proves and not isinstance(it, Enumeration) for it in fitting_methods(setting))
+    return any(it.proves and not isinstance(it, Enumeration) for it in fitting_methods(context))

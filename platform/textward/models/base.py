@@ -72,7 +72,7 @@ class Classifier(ABC):
         """How many full forward passes that many draws for one text take."""
         return 1
 
-    def remembering(self) -> AbstractContextManager[None]:
+    def caching(self) -> AbstractContextManager[None]:
         """Inside this block, a costly model may reuse what it has computed for a text."""
         return nullcontext()
 

@@ -203,8 +203,8 @@ class Wrapper(Network):
     def device(self) -> torch.device:
         return self.base.device
 
-    def remembering(self) -> AbstractContextManager[None]:
-        return self.base.remembering()
+    def caching(self) -> AbstractContextManager[None]:
+        return self.base.caching()
 
     def has_rough_pass(self) -> bool:
         return self.base.has_rough_pass()
@@ -225,7 +225,7 @@ class Patch(Wrapper):
         return self
 
 
-class Committee(Wrapper):
+class MultiHead(Wrapper):
     """A wrapper with several heads, each of which could classify alone."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from textward.base.files import write_json
 from textward.reports.canvas import COLOURS, blank, house_style, save_png
 from textward.reports.text import visible
-from textward.training.diagnostics import FORMAT, Anatomy
+from textward.training.diagnostics import FORMAT, HeadStatistics
 
 Point = Mapping[str, Any]  # one trained model at one τ_test: settings, divergence and figures
 
@@ -28,28 +28,28 @@ def _picture(path: Path, panels: int = 1) -> Iterator[list[Axes]]:
         save_png(figure, path)
 
 
-def write_anatomy(anatomy: Anatomy, folder: Path) -> None:
-    write_json(folder / "heads.json", {"format": FORMAT, **asdict(anatomy), **anatomy.divergence()})
-    logits, labels = np.array(anatomy.logits), np.array(anatomy.labels)
-    depths = [f" (depth {it})" for it in anatomy.depths or ()] or [""] * logits.shape[1]
+def write_head_statistics(stats: HeadStatistics, folder: Path) -> None:
+    write_json(folder / "heads.json", {"format": FORMAT, **asdict(stats), **stats.divergence()})
+    logits, labels = np.array(stats.logits), np.array(stats.labels)
+    depths = [f" (depth {it})" for it in stats.depths or ()] or [""] * logits.shape[1]
     with _picture(folder / "head_logits.png", len(depths)) as panels:
         for head, (axes, depth) in enumerate(zip(panels, depths, strict=True)):
-            for label, name in enumerate(anatomy.classes):
+            for label, name in enumerate(stats.classes):
                 colour = COLOURS[(label + 1) % len(COLOURS)]
                 xs, ys = logits[labels == label, head, :2].T
                 axes.scatter(xs, ys, s=8, color=colour, alpha=0.6, label=f" {visible(name)[:20]}")
             axes.axline((0, 0), slope=1, color=COLOURS[0], linewidth=1)
-            across, up = (f"logit of {visible(name)[:20]}" for name in anatomy.classes[:2])
+            across, up = (f"logit of {visible(name)[:20]}" for name in stats.classes[:2])
             axes.set(title=f"head {head + 1}{depth}", xlabel=across, ylabel=up)
         panels[0].legend(title="true class")
     with _picture(folder / "gradient_divergence.png", 2) as panels:
-        pairs = zip(_DIVERGENCES.values(), (anatomy.cosines, anatomy.distances), strict=True)
+        pairs = zip(_DIVERGENCES.values(), (stats.cosines, stats.distances), strict=True)
         for axes, (name, values) in zip(panels, pairs, strict=True):
             axes.hist(np.round(values, 4), bins=30, color=COLOURS[3])
             axes.set(xlabel=name, ylabel="texts × pairs of heads")
-    if anatomy.usage:
+    if stats.usage:
         with _picture(folder / "head_usage.png") as (axes,):
-            axes.bar([str(at + 1) for at in range(len(depths))], anatomy.usage, color=COLOURS[3])
+            axes.bar([str(at + 1) for at in range(len(depths))], stats.usage, color=COLOURS[3])
             axes.set(xlabel="head", ylabel="mean α")
 
 

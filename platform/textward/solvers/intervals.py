@@ -187,7 +187,7 @@ def folded_margins(
 ) -> Tensor:
     """The least margins that the last layer gives for inputs between these bounds."""
     matrix, shift = last
-    rivalry = matrix.T[labels, None] - matrix.T
+    against = matrix.T[labels, None] - matrix.T
     centre, radius = (upper + lower)[:, None] / 2, (upper - lower)[:, None] / 2
-    bounds: Tensor = (rivalry * centre - rivalry.abs() * radius).sum(2)
+    bounds: Tensor = (against * centre - against.abs() * radius).sum(2)
     return bounds + shift[labels, None] - shift

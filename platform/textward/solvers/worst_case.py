@@ -11,7 +11,7 @@ from textward.solvers.margins import pull_back, rival_classes, soft_margin
 from textward.solvers.solver import Solution, Solver
 
 
-class Rivalry(NamedTuple):
+class RivalSolution(NamedTuple):
     solution: Solution
     margins: Floats  # [place, k]: the least margin over one rival with exactly k edits
 
@@ -24,7 +24,7 @@ def solve_rivals(
     delta: int,
     max_states: int,
     low_enough: float = -np.inf,
-) -> Iterator[Rivalry]:
+) -> Iterator[RivalSolution]:
     """Without hidden layers each margin is linear in the pooled features: one pass a rival.
 
     A margin below `low_enough` may end the search of its text.
@@ -34,7 +34,7 @@ def solve_rivals(
         directions = matrix.T[labels] - matrix.T[rivals]
         lead = bias[labels] - bias[rivals]
         solution = solver.solve(weights, rows, directions, delta, max_states, low_enough - lead)
-        yield Rivalry(solution, solution.values + lead[:, None])
+        yield RivalSolution(solution, solution.values + lead[:, None])
 
 
 def solve_linearised(
@@ -70,8 +70,8 @@ def worst_texts(
         pooled = weights.pooled(*solver.originals())
         solution = solve_linearised(solver, weights, rows, labels, pooled, delta, max_states)
         return solution.encode(solution.values.argmin(axis=1))
-    rivalries = list(solve_rivals(solver, weights, rows, labels, delta, max_states))
-    candidates = [solution.encode(margins.argmin(axis=1)) for solution, margins in rivalries]
+    solutions = list(solve_rivals(solver, weights, rows, labels, delta, max_states))
+    candidates = [solution.encode(margins.argmin(axis=1)) for solution, margins in solutions]
     if len(candidates) == 1:
         return candidates[0]
-    return _pick(candidates, np.argmin([margins.min(axis=1) for _, margins in rivalries], axis=0))
+    return _pick(candidates, np.argmin([margins.min(axis=1) for _, margins in solutions], axis=0))

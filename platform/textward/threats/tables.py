@@ -14,10 +14,10 @@ from textward.data.loading import load_data
 from textward.data.resources import find_local, find_resource
 from textward.spec.schema import Level
 from textward.threats.antonyms import find_antonyms
-from textward.threats.doubts import Doubt, Doubts, examples
 from textward.threats.homoglyphs import homoglyphs
 from textward.threats.keyboards import KEYBOARDS
 from textward.threats.tsv import TsvTable
+from textward.threats.warnings import TableWarning, TableWarnings, examples
 from textward.threats.words import strip_space
 
 Table = dict[str, tuple[str, ...]]
@@ -34,7 +34,7 @@ class LoadedTable(NamedTuple):
     name: str
     entries: Table
     level: Level
-    doubts: Doubts
+    warnings: TableWarnings
     built_in: bool = False
 
 
@@ -49,7 +49,7 @@ def _level_of(table: Table) -> Level:
 
 
 def _merge(
-    entries: Iterable[tuple[object, object]], origin: str, doubts: Doubts | None = None
+    entries: Iterable[tuple[object, object]], origin: str, warnings: TableWarnings | None = None
 ) -> Table:
     """A symbol that is listed twice keeps the alternatives of both lines."""
     merged: dict[str, dict[str, None]] = {}
@@ -68,12 +68,12 @@ def _merge(
     }
     if not table:
         raise InputError(f"{origin} holds no alternatives. List a symbol and its alternatives.")
-    if doubts is not None:
+    if warnings is not None:
         for symbol in merged:
             if symbol not in table:
-                doubts.add(Doubt.NO_ALTERNATIVES, f"{symbol!r:.40}")
+                warnings.add(TableWarning.NO_ALTERNATIVES, f"{symbol!r:.40}")
             elif strip_space(symbol) not in (symbol, ""):
-                doubts.add(Doubt.SPACED_SYMBOL, f"{symbol!r:.40}")
+                warnings.add(TableWarning.SPACED_SYMBOL, f"{symbol!r:.40}")
     return table
 
 
@@ -88,15 +88,15 @@ def _json_entries(text: str, path: Path) -> Iterable[tuple[object, object]]:
 
 
 def _read(path: Path, level: Level | None) -> LoadedTable:
-    text, doubts = read_text(path), Doubts()
+    text, warnings = read_text(path), TableWarnings()
     if format_of(path) == "json":
-        table = _merge(_json_entries(text, path), str(path), doubts)
-        return LoadedTable(path.name, table, level or _level_of(table), doubts)
+        table = _merge(_json_entries(text, path), str(path), warnings)
+        return LoadedTable(path.name, table, level or _level_of(table), warnings)
     lines = TsvTable(text, path)
 
     def at_level(level: Level) -> LoadedTable:
-        entries, doubts = lines.entries(level)
-        return LoadedTable(path.name, _merge(entries, str(path), doubts), level, doubts)
+        entries, warnings = lines.entries(level)
+        return LoadedTable(path.name, _merge(entries, str(path), warnings), level, warnings)
 
     loaded = at_level(level or "word")
     return at_level("char") if not level and _level_of(loaded.entries) == "char" else loaded
@@ -152,13 +152,13 @@ def _built_in(name: str) -> Table:
 
 def load_table(source: TableSource, level: Level | None = None) -> LoadedTable:
     """Without a `level`, a table acts on characters if half its symbols are single graphemes."""
-    doubts = Doubts()
+    warnings = TableWarnings()
     if isinstance(source, Mapping):
-        table = _merge(source.items(), "The table", doubts)
-        return LoadedTable("table", table, level or _level_of(table), doubts)
+        table = _merge(source.items(), "The table", warnings)
+        return LoadedTable("table", table, level or _level_of(table), warnings)
     if isinstance(source, str) and source in BUILTIN_TABLES:
         table = _built_in(source)
-        return LoadedTable(source, table, level or _level_of(table), doubts, built_in=True)
+        return LoadedTable(source, table, level or _level_of(table), warnings, built_in=True)
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(
@@ -200,6 +200,6 @@ def table_warnings(table: LoadedTable, level_given: bool) -> list[str]:
     if table.built_in:
         return []
     mixed = () if level_given else _mixed_warning(table)
-    found = [*mixed, *table.doubts.messages(), *_antonym_warning(table.entries)]
+    found = [*mixed, *table.warnings.messages(), *_antonym_warning(table.entries)]
     named = "" if table.name == "table" else f" {table.name}"
     return [f"In the table{named}, {message}" for message in found]

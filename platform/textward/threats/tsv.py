@@ -12,7 +12,7 @@ import regex
 from textward.base.errors import InputError
 from textward.base.text_files import split_lines
 from textward.spec.schema import Level
-from textward.threats.doubts import Doubt, Doubts
+from textward.threats.warnings import TableWarning, TableWarnings
 from textward.threats.words import strip_space
 
 _HEADER = regex.compile(
@@ -43,7 +43,7 @@ class _Line(NamedTuple):
     cells: list[str]
 
 
-def _split(text: str, doubts: Doubts) -> Iterator[_Line]:
+def _split(text: str, warnings: TableWarnings) -> Iterator[_Line]:
     if '"' not in text:
         yield from (_Line(at, it.split("\t")) for at, it in enumerate(split_lines(text), 1))
         return
@@ -51,7 +51,7 @@ def _split(text: str, doubts: Doubts) -> Iterator[_Line]:
     for match in _CELL.finditer(text):
         cell = match["cell"]
         if cell.count('"') == 1 and _SPLIT_QUOTES.match(text, match.start()):
-            doubts.add(Doubt.LITERAL_QUOTES, f"line {number}")
+            warnings.add(TableWarning.LITERAL_QUOTES, f"line {number}")
         cells.append(cell)
         if match["end"] != "\t":
             yield _Line(number, cells)
@@ -65,7 +65,7 @@ def _is_blank(cells: list[str]) -> bool:
 
 class TsvTable:
     def __init__(self, text: str, path: Path) -> None:
-        self._path, self._found = path, Doubts()
+        self._path, self._found = path, TableWarnings()
         self._lines = [line for line in _split(text, self._found) if not _is_blank(line.cells)]
         self._all_quoted = all(
             line.cells[0].startswith('"')
@@ -79,7 +79,7 @@ class TsvTable:
             if _HEADER.fullmatch(first):
                 del self._lines[0]
                 if not _SURELY_HEADER.search(first):
-                    self._found.add(Doubt.HEADER, f"{first!r:.60}")
+                    self._found.add(TableWarning.HEADER, f"{first!r:.60}")
 
     def _value(self, raw: str) -> str:
         """A cell without its padding and quoting. White space alone is a character."""
@@ -100,7 +100,7 @@ class TsvTable:
             return [cell, raw]
         return [cell]
 
-    def _entry(self, line: _Line, level: Level, doubts: Doubts) -> tuple[str, list[str]]:
+    def _entry(self, line: _Line, level: Level, warnings: TableWarnings) -> tuple[str, list[str]]:
         place, (first, *rest) = f"line {line.number}", line.cells
         if not rest and regex.search(r"\S[ ,;|]+\S", first):
             raise InputError(
@@ -112,20 +112,20 @@ class TsvTable:
             raise InputError(f"{self._path}, {place}: the first cell is empty. Give a symbol.")
         aligned = symbol != first and symbol == strip_space(first)
         if aligned and level == "char":
-            doubts.add(Doubt.PADDED_SYMBOL, place)
+            warnings.add(TableWarning.PADDED_SYMBOL, place)
         if aligned:
             rest = [strip_space(raw) or raw for raw in rest]
         readings = [self._readings(raw, symbol, level == "char") for raw in rest]
         if any(len(it) > 1 and it[0] != symbol for it in readings):
-            doubts.add(Doubt.PADDED_ALTERNATIVE, place)
+            warnings.add(TableWarning.PADDED_ALTERNATIVE, place)
         from_empty = readings[readings.index([]) :] if [] in readings and any(readings) else []
         if from_empty and (any(from_empty) or len(line.cells) > self._width):
-            doubts.add(Doubt.EMPTY_CELL, place)
+            warnings.add(TableWarning.EMPTY_CELL, place)
         if any('"' in it and self._value(it) == it and _QUOTED.fullmatch(it) for it in line.cells):
-            doubts.add(Doubt.LITERAL_QUOTES, place)
+            warnings.add(TableWarning.LITERAL_QUOTES, place)
         return symbol, [alternative for it in readings for alternative in it]
 
-    def entries(self, level: Level) -> tuple[list[tuple[str, list[str]]], Doubts]:
+    def entries(self, level: Level) -> tuple[list[tuple[str, list[str]]], TableWarnings]:
         """Each line's symbol and alternatives. The level decides only what padding means."""
-        doubts = Doubts({doubt: list(places) for doubt, places in self._found.items()})
-        return [self._entry(line, level, doubts) for line in self._lines], doubts
+        warnings = TableWarnings({warning: list(places) for warning, places in self._found.items()})
+        return [self._entry(line, level, warnings) for line in self._lines], warnings

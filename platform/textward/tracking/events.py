@@ -6,7 +6,7 @@ from typing import Any
 
 from textward.tracking.store import LINKS, client_for
 
-Letter = dict[str, Any]  # "run", and what to do with it
+Event = dict[str, Any]  # "run", and what to do with it
 
 
 def is_outage(error: Exception) -> bool:
@@ -36,29 +36,29 @@ def _send_inputs(uri: str, run: str, inputs: list[dict[str, str]]) -> None:
 
 
 def send(
-    uri: str, letter: Letter, paths: Sequence[Path], real_id: Callable[[str], str]
+    uri: str, event: Event, paths: Sequence[Path], real_id: Callable[[str], str]
 ) -> str | None:
     """Returns the id of the run, if the letter creates one."""
-    client, run, when = client_for(uri), real_id(letter["run"]), letter["time"]
+    client, run, when = client_for(uri), real_id(event["run"]), event["time"]
     from mlflow.entities import Metric, Param, RunTag
 
-    tags = {key: real_id(it) if key in LINKS else it for key, it in letter.get("tags", {}).items()}
-    if "experiment" in letter:
-        return str(client.create_run(letter["experiment"], when, tags, letter["name"]).info.run_id)
-    metrics = [Metric(name, value, when, step) for name, value, step in letter.get("points", ())]
-    params = [Param(*pair) for pair in letter.get("params", {}).items()]
+    tags = {key: real_id(it) if key in LINKS else it for key, it in event.get("tags", {}).items()}
+    if "experiment" in event:
+        return str(client.create_run(event["experiment"], when, tags, event["name"]).info.run_id)
+    metrics = [Metric(name, value, when, step) for name, value, step in event.get("points", ())]
+    params = [Param(*pair) for pair in event.get("params", {}).items()]
     if metrics or params or tags:
         client.log_batch(run, metrics, params, [RunTag(*pair) for pair in tags.items()])
-    if inputs := letter.get("inputs"):
+    if inputs := event.get("inputs"):
         _send_inputs(uri, run, inputs)
-    folder = letter.get("folder")
+    folder = event.get("folder")
     for path in paths:
         if path.is_dir():
             client.log_artifacts(run, str(path), f"{folder}/{path.name}" if folder else path.name)
         else:
             client.log_artifact(run, str(path), folder)
-    if letter.get("status") in ("RUNNING", "SCHEDULED"):
-        client.update_run(run, letter["status"])
-    elif "status" in letter:
-        client.set_terminated(run, letter["status"], when)
+    if event.get("status") in ("RUNNING", "SCHEDULED"):
+        client.update_run(run, event["status"])
+    elif "status" in event:
+        client.set_terminated(run, event["status"], when)
     return None

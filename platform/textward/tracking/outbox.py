@@ -11,14 +11,14 @@ from typing import Any
 from filelock import FileLock
 
 from textward.base.files import Files, fingerprint, read_versioned, staged, unpack, write_json
-from textward.tracking.events import Letter, is_outage, send
+from textward.tracking.events import Event, is_outage, send
 
 FORMAT = 1
 PENDING = "pending-"  # starts the id of a run that the store has not heard of yet
 
 _RETRY_SECONDS = 10
 
-Forward = Callable[[Letter, Files], object]
+Forward = Callable[[Event, Files], object]
 
 
 class Outbox:
@@ -36,16 +36,16 @@ class Outbox:
         alias = self.folder / "runs" / run_id
         return alias.read_text() if run_id.startswith(PENDING) and alias.exists() else run_id
 
-    def keep(self, letter: Letter, files: Files) -> None:
+    def keep(self, event: Event, files: Files) -> None:
         with staged(self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex}") as draft:
             unpack(files, draft / "files")
-            write_json(draft / "letter.json", {"format": FORMAT, "letter": json.dumps(letter)})
+            write_json(draft / "letter.json", {"format": FORMAT, "letter": json.dumps(event)})
 
     def _deliver(self, path: Path) -> None:
-        letter: dict[str, Any] = json.loads(read_versioned(path / "letter.json", FORMAT)["letter"])
-        made = send(self.uri, letter, sorted((path / "files").glob("*")), self.real_id)
+        event: dict[str, Any] = json.loads(read_versioned(path / "letter.json", FORMAT)["letter"])
+        made = send(self.uri, event, sorted((path / "files").glob("*")), self.real_id)
         if made:
-            with staged(self.folder / "runs" / letter["run"]) as draft:
+            with staged(self.folder / "runs" / event["run"]) as draft:
                 draft.write_text(made)
 
     def postpone(self) -> None:

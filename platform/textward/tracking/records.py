@@ -8,14 +8,14 @@ from pathlib import Path
 from textward.base.progress import Advance
 from textward.defenses.registry import defense_named
 from textward.models.devices import threads
-from textward.models.network import Committee, Network
+from textward.models.network import MultiHead, Network
 from textward.models.storage import save_model
-from textward.reports.diagnostics import write_anatomy
+from textward.reports.diagnostics import write_head_statistics
 from textward.spec.loading import write_spec
 from textward.tracking.results import accuracy_points
 from textward.tracking.runs import Run
-from textward.training.diagnostics import Costs, anatomy_of, costs_of
-from textward.training.fitting import Fit, Round
+from textward.training.diagnostics import Costs, costs_of, head_statistics
+from textward.training.fitting import Fit, Validation
 from textward.training.plan import Plan, Study
 from textward.training.saving import REPRODUCING_SPEC
 
@@ -42,12 +42,14 @@ def log_splits(run: Run, study: Study) -> None:
     run.log_inputs(training=study.splits.train, validation=study.splits.validation)
 
 
-def tracked_rounds(fit: Fit, run: Run, advance: Advance = lambda amount: None) -> Iterator[Round]:
-    """`fit.rounds()`, logged. The run holds the best model so far, so it is whole at any stop."""
+def tracked_validations(
+    fit: Fit, run: Run, advance: Advance = lambda amount: None
+) -> Iterator[Validation]:
+    """`fit.validations()`, logged. The run holds the best model so far, so it is whole at any stop."""
     threat, splits = fit.plan.threat, fit.study.splits
     sizes = {"train_rows": len(splits.train), "validation_rows": len(splits.validation)}
     run.log(params={**fit.recipe.params(), **sizes, "seed": fit.seed, "delta": threat.delta})
-    for finished in fit.rounds(advance):
+    for finished in fit.validations(advance):
         step, accuracy = finished.score.step, finished.score.figures()
         curves = [(f"train/{name}", value, step) for name, value in finished.curves.items()]
         best = accuracy_points("best_validation", accuracy, step) if finished.improved else []
@@ -64,17 +66,17 @@ def tracked_rounds(fit: Fit, run: Run, advance: Advance = lambda amount: None) -
         yield finished
 
 
-def log_anatomy(fit: Fit, run: Run, folder: Path) -> dict[str, float]:
+def log_head_statistics(fit: Fit, run: Run, folder: Path) -> dict[str, float]:
     """For a finished model with several heads. Returns how far their gradients diverge."""
     model = fit.finish()[0]
-    if not isinstance(model, Committee):
+    if not isinstance(model, MultiHead):
         return {}
     with threads(fit.plan.spec.resources.cpus):
-        anatomy = anatomy_of(model, fit.study.splits.validation)
-    write_anatomy(anatomy, folder / DIAGNOSTICS)
-    run.log((f"heads/{name}", value, 0) for name, value in anatomy.divergence().items())
+        stats = head_statistics(model, fit.study.splits.validation)
+    write_head_statistics(stats, folder / DIAGNOSTICS)
+    run.log((f"heads/{name}", value, 0) for name, value in stats.divergence().items())
     run.log_files([folder / DIAGNOSTICS])
-    return anatomy.divergence()
+    return stats.divergence()
 
 
 def log_costs(fit: Fit, model: Network, run: Run) -> Costs:

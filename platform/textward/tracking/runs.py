@@ -18,7 +18,7 @@ from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
 from textward.reports.text import visible
-from textward.tracking.events import Letter, is_outage, send
+from textward.tracking.events import Event, is_outage, send
 from textward.tracking.outbox import PENDING, Forward, Outbox
 from textward.tracking.store import LINKS, open_experiment, tracking_uri, without_secrets
 
@@ -53,21 +53,21 @@ class Run:
     def outbox(self) -> Outbox:
         return _outbox(self.uri, home_folder())
 
-    def _post(self, letter: Letter, paths: Sequence[Path] = ()) -> str | None:
+    def _post(self, event: Event, paths: Sequence[Path] = ()) -> str | None:
         if self.id is None:
             return None
-        letter |= {"run": self.id, "time": int(time.time() * 1000)}
+        event |= {"run": self.id, "time": int(time.time() * 1000)}
         relay, outbox = self.relay, self.outbox
         if not (relay.behind or self.id.startswith(PENDING)) if relay else outbox.flush():
             try:
-                return send(self.uri, letter, paths, outbox.real_id)
+                return send(self.uri, event, paths, outbox.real_id)
             except Exception as error:  # each backend raises its own kinds
                 if not is_outage(error):
                     raise
                 outbox.postpone()
         if relay:
             relay.behind = True
-        (relay.forward if relay else outbox.keep)(letter, pack(paths))
+        (relay.forward if relay else outbox.keep)(event, pack(paths))
         return None
 
     def start(self, name: str, tags: Mapping[str, object], child: bool = True) -> "Run":
@@ -77,8 +77,8 @@ class Run:
         link = {LINKS[0 if child else 1]: self.id} if self.id else {}
         every = {**tags, **link, "textward.format": FORMAT, "textward.version": __version__}
         pending = replace(self, id=PENDING + uuid.uuid4().hex)
-        letter = {"experiment": self.experiment, "name": name[:250], "tags": _texts(every)}
-        return replace(self, id=pending._post(letter) or pending.id)
+        event = {"experiment": self.experiment, "name": name[:250], "tags": _texts(every)}
+        return replace(self, id=pending._post(event) or pending.id)
 
     def reopen(self, run_id: str | None, status: str = "RUNNING") -> "Run":
         """An earlier run of the same experiment."""

@@ -15,17 +15,19 @@ _CHUNK = 512
 
 
 @dataclass(frozen=True)
-class Base:
+class Backbone:
     model: Network
     features: StoredFeatures | None = None
 
 
-def share_base(plan: Plan, index: int, model: Network, progress: Progress = SILENT) -> Base:
+def prepare_backbone(
+    plan: Plan, index: int, model: Network, progress: Progress = SILENT
+) -> Backbone:
     """`model` is the finished one of `plan.bases[index]`."""
     users = [defense_named(it.template.kind) for it in plan.studies if it.base == index]
     if not any(defense.reads_features for defense in users):
-        return Base(model)
-    splits, resources = plan.bases[index].splits, plan.spec.resources
+        return Backbone(model)
+    splits, resources = plan.backbones[index].splits, plan.spec.resources
     texts = list(dict.fromkeys([*splits.train.texts, *splits.validation.texts]))
     texts.sort(key=len)  # so that a chunk has little padding
     values = np.empty((len(texts), model.last_layer().in_features), np.float32)
@@ -36,4 +38,4 @@ def share_base(plan: Plan, index: int, model: Network, progress: Progress = SILE
             values[first : first + _CHUNK] = model.feature_rows(chunk)
             advance(len(chunk))
     model.place("cpu")
-    return Base(model, StoredFeatures(texts, values))
+    return Backbone(model, StoredFeatures(texts, values))

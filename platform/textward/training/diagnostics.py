@@ -9,7 +9,7 @@ import torch
 from textward.base.noise import branch, gumbel
 from textward.data.dataset import Dataset
 from textward.models.devices import plain_kernels, threads
-from textward.models.network import Committee, Network
+from textward.models.network import MultiHead, Network
 from textward.models.wrappers.divergence import head_divergence
 from textward.models.wrappers.siena import Siena
 from textward.training.fitting import Fit
@@ -31,7 +31,7 @@ class Costs:
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class HeadStatistics:
     """The heads on a sample of the validation split."""
 
     classes: list[str]
@@ -64,7 +64,7 @@ def costs_of(fit: Fit, model: Network) -> Costs:
 
 
 @torch.no_grad()
-def _usage(model: Committee, data: Dataset) -> list[float] | None:
+def _usage(model: MultiHead, data: Dataset) -> list[float] | None:
     if not (isinstance(model, Siena) and model.random):
         return None
     scales = torch.from_numpy(model.states(data.texts)[:, :, -1])
@@ -72,7 +72,7 @@ def _usage(model: Committee, data: Dataset) -> list[float] | None:
     return list((model.settings.tau_test * (scales + noise)).softmax(1).mean(0).tolist())
 
 
-def anatomy_of(model: Committee, validation: Dataset) -> Anatomy:
+def head_statistics(model: MultiHead, validation: Dataset) -> HeadStatistics:
     data = validation.sample(_COSTLY_TEXTS if model.costly else _TEXTS, 0)
     labels = torch.from_numpy(data.label_ids(model.labels)).to(model.device)
     logits, cosines, distances = [], [], []
@@ -87,7 +87,7 @@ def anatomy_of(model: Committee, validation: Dataset) -> Anatomy:
         logits += torch.stack(heads, 1).tolist()
         cosines += cosine.flatten().tolist()
         distances += squared.sqrt().flatten().tolist()
-    return Anatomy(
+    return HeadStatistics(
         classes=list(model.labels),
         labels=labels.tolist(),
         logits=logits,

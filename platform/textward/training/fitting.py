@@ -23,7 +23,7 @@ from textward.models.devices import best_device, seeded, threads
 from textward.models.network import Network
 from textward.models.storage import BASE_FOLDER, finished
 from textward.models.symbolic.conv import ConvModel
-from textward.training.backbones import Base
+from textward.training.backbones import Backbone
 from textward.training.plan import PUBLISHED_ATTACKS, Plan, Study
 from textward.training.recipe import Recipe, Start
 from textward.training.scores import Score
@@ -33,7 +33,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Round:
+class Validation:
     score: Score
     curves: dict[str, float]
     improved: bool
@@ -48,7 +48,7 @@ class Fit:
         study: Study,
         values: Mapping[str, Any],
         seed: int,
-        base: Base | None = None,
+        base: Backbone | None = None,
     ) -> None:
         self.plan, self.study, self.seed = plan, study, seed
         self.recipe = recipe = study.template.recipe(values)
@@ -134,7 +134,7 @@ class Fit:
             return True
         return score.rank(self._figure()) >= self.best.rank(self._figure())
 
-    def rounds(self, advance: Advance = lambda amount: None) -> Iterator[Round]:
+    def validations(self, advance: Advance = lambda amount: None) -> Iterator[Validation]:
         """Train up to each validation in turn."""
         trainer, training = self.trainer, self.recipe.training
         for number in range(1, training.evaluations + 1):
@@ -152,7 +152,7 @@ class Fit:
             if improved := self._improves(score):
                 self.best, self._best_weights = score, trainer.snapshot()
             curves = {"loss": loss, "learning_rate": trainer.learning_rate}
-            yield Round(score, curves | trainer.defense.curves(trainer.done), improved)
+            yield Validation(score, curves | trainer.defense.curves(trainer.done), improved)
 
     def finish(self) -> tuple[Network, Score]:
         """The model at its best validation, as it is saved."""

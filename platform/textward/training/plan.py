@@ -18,7 +18,7 @@ from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
 from textward.data.vectors import load_vectors
 from textward.evaluation.locating import located, located_source
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.registry import (
     CASCADE,
     fitting_methods,
@@ -37,7 +37,7 @@ from textward.spec.ranges import Range
 from textward.spec.schema import DataSpec, ModelSettings, Spec
 from textward.threats.threat import Threat
 from textward.training.entries import parse_template
-from textward.training.preflight import StandIns
+from textward.training.preflight import Preflight
 from textward.training.recipe import Start, Template
 
 DefaultSpace = Callable[[str, int, str], Mapping[str, Range]]
@@ -70,7 +70,7 @@ class Plan:
     spec: Spec
     threat: Threat
     studies: list[Study]
-    bases: list[Study]  # the models that patches share: each is trained or loaded once
+    backbones: list[Study]  # the models that patches share: each is trained or loaded once
     starts: dict[Start, Network]  # loaded, so that they reach workers with the plan
     provable: bool  # every model has a verifier
     methods: tuple[str, ...]  # what the cascade may use
@@ -115,14 +115,14 @@ class Plan:
         ]
         return [*data, *map(_origin, self.architectures), self.spec.audit.surrogate]
 
-    def validation(self, model: Classifier, methods: Sequence[str] = ()) -> Setting:
+    def validation(self, model: Classifier, methods: Sequence[str] = ()) -> Context:
         own = {"methods": list(methods), "max_queries": self.validation_queries, "surrogate": None}
-        return Setting(model, self.threat, self.spec.audit.model_copy(update=own))
+        return Context(model, self.threat, self.spec.audit.model_copy(update=own))
 
-    def test(self, model: Classifier) -> Setting:
+    def test(self, model: Classifier) -> Context:
         limits = self.spec.audit
         surrogate = read_model(limits.surrogate) if limits.surrogate else None
-        return Setting(model, self.threat, limits, self.spec.seed, surrogate)
+        return Context(model, self.threat, limits, self.spec.seed, surrogate)
 
 
 def _origin(model: ModelSettings | Start) -> str | None:
@@ -184,15 +184,15 @@ def _templates(
     ]
 
 
-def _with_bases(studies: list[Study]) -> tuple[list[Study], list[Study]]:
+def _with_backbones(studies: list[Study]) -> tuple[list[Study], list[Study]]:
     """The studies, each patch pointing to its base, and those bases."""
-    bases: dict[object, Study] = {}
+    backbones: dict[object, Study] = {}
     for at, study in enumerate(studies):
         if template := study.template.base:
             key = (study.dataset, template.recipe({}))
-            bases.setdefault(key, replace(study, template=template))
-            studies[at] = replace(study, base=list(bases).index(key))
-    return studies, list(bases.values())
+            backbones.setdefault(key, replace(study, template=template))
+            studies[at] = replace(study, base=list(backbones).index(key))
+    return studies, list(backbones.values())
 
 
 def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: Progress) -> Plan:
@@ -216,23 +216,23 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     for note in notes:
         progress.note(note)
     datasets = zip(loaded, distinct([splits.name for _, splits in loaded]), strict=True)
-    studies, bases = _with_bases(
+    studies, backbones = _with_backbones(
         [
             Study(template, architecture, data, splits, name)
             for ((data, splits), name), (template, architecture) in product(datasets, templates)
         ]
     )
-    stand_ins = StandIns(threat)
+    preflight = Preflight(threat)
     settings = [
-        Setting(model, threat, spec.audit, surrogate=model if spec.audit.surrogate else None)
+        Context(model, threat, spec.audit, surrogate=model if spec.audit.surrogate else None)
         for study in studies
-        for model in stand_ins.of(study.template, study.splits.train)
+        for model in preflight.of(study.template, study.splits.train)
     ]
-    for setting in settings:
-        named_methods(setting, spec.audit.methods)
+    for context in settings:
+        named_methods(context, spec.audit.methods)
     provable = all(map(has_verifier, settings))
     # Upper figures compare only if every model meets the same attacks.
-    offers = [{method.name for method in fitting_methods(setting)} for setting in settings]
+    offers = [{method.name for method in fitting_methods(context)} for context in settings]
     methods = tuple(name for name in CASCADE if provable or all(name in it for it in offers))
     queries = spec.search.max_queries
     if queries is None:
@@ -240,7 +240,9 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
         queries = min(
             spec.audit.max_queries, spec.audit.max_queries if decided else _VALIDATION_QUERIES
         )
-    return Plan(spec, threat, studies, bases, stand_ins.loaded, provable, methods, queries, notes)
+    return Plan(
+        spec, threat, studies, backbones, preflight.loaded, provable, methods, queries, notes
+    )
 
 
 def fetch_resources(plan: Plan, progress: Progress) -> None:

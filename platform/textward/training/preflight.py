@@ -28,7 +28,7 @@ def _small(settings: ModelSettings, labels: tuple[str, ...]) -> Network:
     return model
 
 
-class StandIns:
+class Preflight:
     def __init__(self, threat: Threat) -> None:
         self._threat = threat
         self._started: dict[Start, Network] = {}

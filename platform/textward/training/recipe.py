@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from textward.base.errors import InputError
 from textward.data.vectors import BUILTIN_VECTORS
-from textward.defenses.embedding_adversarial import EmbeddingAdversarial, Perturbation
+from textward.defenses.embedding_adversarial import EmbeddingAdversarial, PerturbationOptions
 from textward.defenses.registry import defense_named
 from textward.models.kinds import WRAPPERS, parse_settings, schema_named
 from textward.models.network import Network
@@ -38,7 +38,7 @@ class Recipe:
     options: Settings
     model: ModelSettings | Start
     training: TrainingSpec
-    companion: Perturbation | None = None  # what `with` adds
+    companion: PerturbationOptions | None = None  # what `with` adds
 
     def _model_keys(self) -> dict[str, Any]:
         model = self.model
@@ -92,7 +92,9 @@ class Template:
         values, defense = {**self.values, **chosen}, defense_named(self.kind)
         model, joined = self._model(_take(values, MODEL)), _take(values, WITH)
         where = f"defenses.{self.name}"
-        companion = validate(Perturbation, joined, where) if joined.pop("kind", None) else None
+        companion = (
+            validate(PerturbationOptions, joined, where) if joined.pop("kind", None) else None
+        )
         training = {key: values.pop(key) for key in TrainingSpec.model_fields if key in values}
         kind = dict(self.starts.values())[model.source] if isinstance(model, Start) else model.kind
         owner = defense if defense.patches or kind in WRAPPERS else schema_named(kind)

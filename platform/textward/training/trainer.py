@@ -10,7 +10,7 @@ from torch import Tensor
 from textward.base.arrays import Ints
 from textward.base.errors import InputError, RunError
 from textward.defenses.base import Batch, Corpus, Defense, Update
-from textward.defenses.embedding_adversarial import Perturbation, with_adversary
+from textward.defenses.embedding_adversarial import PerturbationOptions, with_adversary
 from textward.models.devices import seeded
 from textward.spec.schema import TrainingSpec
 
@@ -25,7 +25,7 @@ class Trainer:
         defense: Defense[Any],
         corpus: Corpus,
         training: TrainingSpec,
-        companion: Perturbation | None = None,
+        companion: PerturbationOptions | None = None,
     ) -> None:
         self.defense = defense
         self.training = training

@@ -5,19 +5,19 @@ from functools import partial
 
 from textward.base.errors import RunError
 from textward.cluster.tasks import on_workers
-from textward.training.backbones import Base, share_base
+from textward.training.backbones import Backbone, prepare_backbone
 from textward.training.recipe import Start
-from textward.tuning.runner import Campaign, run_trials
+from textward.tuning.runner import SweepState, run_trials
 from textward.tuning.trials import Trial
 
 
-def make_bases(campaign: Campaign) -> list[Base]:
-    plan = campaign.plan
-    own = replace(campaign, plan=replace(plan, studies=plan.bases, bases=[]))
-    starts = [study.template.recipe({}).model for study in plan.bases]
+def make_backbones(state: SweepState) -> list[Backbone]:
+    plan = state.plan
+    own = replace(state, plan=replace(plan, studies=plan.backbones, backbones=[]))
+    starts = [study.template.recipe({}).model for study in plan.backbones]
     planned = [
         Trial(index, own.plan.title(study), plan.spec.seed, {}, phase="base")
-        for index, study in enumerate(plan.bases)
+        for index, study in enumerate(plan.backbones)
         if not isinstance(starts[index], Start)
     ]
     trials = {
@@ -29,5 +29,5 @@ def make_bases(campaign: Campaign) -> list[Base]:
         plan.starts[start] if isinstance(start, Start) else own.restored(trials[index]).finish()[0]
         for index, start in enumerate(starts)
     ]
-    jobs = [partial(share_base, plan, index, model) for index, model in enumerate(models)]
+    jobs = [partial(prepare_backbone, plan, index, model) for index, model in enumerate(models)]
     return on_workers(list(jobs), plan.spec.resources)

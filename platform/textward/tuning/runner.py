@@ -16,13 +16,13 @@ from ray.tune.search import Searcher
 
 from textward.base.journal import Journal
 from textward.base.progress import Advance, Progress
-from textward.cluster.checkpoints import Vault
+from textward.cluster.checkpoints import Checkpoints
 from textward.cluster.session import trial_slots
 from textward.reports.text import settings
 from textward.tracking.records import start_study_run
 from textward.tracking.runs import Run
 from textward.tracking.store import credentials
-from textward.training.backbones import Base
+from textward.training.backbones import Backbone
 from textward.training.fitting import Fit
 from textward.training.plan import Plan
 from textward.training.scores import Score
@@ -41,30 +41,30 @@ _LOST_WORKERS = 10  # for one trial; spot instances come and go
 
 
 @dataclass(frozen=True)
-class Campaign:
+class SweepState:
     """What all phases of one sweep share."""
 
     plan: Plan
     parent: Run
-    vault: Vault
+    checkpoints: Checkpoints
     journal: Journal
     progress: Progress
-    bases: Sequence[Base] = ()
+    backbones: Sequence[Backbone] = ()
 
     def run_of(self, trial: Trial) -> Run:
         return replace(self.parent, id=trial.run_id)
 
     def restored(self, trial: Trial) -> Fit:
-        return restored(self.plan, trial.config(), self.bases, self.vault)
+        return restored(self.plan, trial.config(), self.backbones, self.checkpoints)
 
 
 class Dispatcher:
     """Hands out trials, and keeps their records and their MLflow runs up to date."""
 
     def __init__(
-        self, campaign: Campaign, trials: list[Trial], studies: Studies | None, advance: Advance
+        self, state: SweepState, trials: list[Trial], studies: Studies | None, advance: Advance
     ) -> None:
-        self._campaign, self._trials, self._studies = campaign, trials, studies
+        self._state, self._trials, self._studies = state, trials, studies
         self._advance = advance
         self.waiting = deque(trial for trial in trials if not trial.ended)
         self.started: dict[str, Trial] = {}
@@ -75,11 +75,11 @@ class Dispatcher:
         return {}
 
     def _note(self, trial: Trial) -> None:
-        self._campaign.journal.note(trial.key, Trial, trial)
+        self._state.journal.note(trial.key, Trial, trial)
 
     def start(self, trial_id: str) -> dict[str, Any]:
         trial = self.started[trial_id] = self.waiting.popleft()
-        plan, parent = self._campaign.plan, self._campaign.parent
+        plan, parent = self._state.plan, self._state.parent
         if self._studies and trial.values is None:
             self._studies.ask(trial)
         # Opened here, the run stays the same when the trial restarts or the sweep resumes.
@@ -94,7 +94,7 @@ class Dispatcher:
         return trial.config()
 
     def continues(self, trial_id: str, report: dict[str, Any]) -> bool:
-        trial, plan = self.started[trial_id], self._campaign.plan
+        trial, plan = self.started[trial_id], self._state.plan
         if "error" in report:
             trial.error = " ".join(report["error"].split())[:500]
             return False
@@ -109,7 +109,7 @@ class Dispatcher:
 
     def end(self, trial_id: str, lost: bool) -> None:
         trial = self.started[trial_id]
-        run = self._campaign.run_of(trial)
+        run = self._state.run_of(trial)
         if lost:
             trial.error = f"Its worker was lost {_LOST_WORKERS + 1} times. Check its memory."
         elif trial.progress < 1 and not trial.error:
@@ -172,15 +172,15 @@ class _Callback(tune.Callback):
         self._dispatcher.end(trial.trial_id, lost=True)
 
 
-def _tune(campaign: Campaign, dispatcher: Dispatcher) -> None:
+def _tune(state: SweepState, dispatcher: Dispatcher) -> None:
     for name, value in _TUNE_SETTINGS.items():
         os.environ.setdefault(name, value)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported once, by us
-    resources = campaign.plan.spec.resources
+    resources = state.plan.spec.resources
     # With a searcher of ours, Tune would start one worker at a time.
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(trial_slots(resources.cpus, resources.gpus))
     # As parameters they stay out of Tune's logs, where the store's password must not go.
-    shared = {key: getattr(campaign, key) for key in ("plan", "bases", "vault", "parent")}
+    shared = {key: getattr(state, key) for key in ("plan", "backbones", "checkpoints", "parent")}
     trainable = tune.with_parameters(train_defense, **shared, secrets=credentials())
     scheduler = _Scheduler(dispatcher)
     with tempfile.TemporaryDirectory() as scratch:
@@ -208,22 +208,22 @@ def _tune(campaign: Campaign, dispatcher: Dispatcher) -> None:
 
 
 def run_trials(
-    campaign: Campaign, phase: str, planned: list[Trial], studies: Studies | None = None
+    state: SweepState, phase: str, planned: list[Trial], studies: Studies | None = None
 ) -> list[Trial]:
     """The trials' records, those of an earlier attempt included. A failure stops no other trial."""
-    trials: list[Trial] = [campaign.journal.recall(it.key, Trial) or it for it in planned]
+    trials: list[Trial] = [state.journal.recall(it.key, Trial) or it for it in planned]
     for trial in trials:  # a damaged checkpoint is the user's to know of, not a trial's failure
-        if campaign.journal.resumed and not trial.error:
-            campaign.vault.get(trial.key, required=trial.succeeded)
+        if state.journal.resumed and not trial.error:
+            state.checkpoints.get(trial.key, required=trial.succeeded)
     if studies:
         studies.catch_up(trials)
-    with campaign.progress.bar(f"{len(trials)} {phase}", len(trials)) as advance:
-        dispatcher = Dispatcher(campaign, trials, studies, advance)
+    with state.progress.bar(f"{len(trials)} {phase}", len(trials)) as advance:
+        dispatcher = Dispatcher(state, trials, studies, advance)
         try:
             if dispatcher.waiting:
-                _tune(campaign, dispatcher)
+                _tune(state, dispatcher)
         finally:
             for trial in trials:
                 if not trial.ended:
-                    campaign.run_of(trial).end("KILLED")
+                    state.run_of(trial).end("KILLED")
     return trials

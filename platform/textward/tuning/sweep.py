@@ -10,24 +10,24 @@ from textward.base.errors import RunError
 from textward.base.outputs import Output
 from textward.base.progress import Progress
 from textward.cluster.actors import ActorsOnDemand
-from textward.cluster.checkpoints import Shelf, open_vault
+from textward.cluster.checkpoints import CheckpointStore, open_checkpoints
 from textward.cluster.session import ray_session
 from textward.reports.pages import write_sweep
 from textward.reports.summary import SweepResult, Winner
 from textward.tracking.results import log_sweep
 from textward.tracking.runs import Run
 from textward.training.plan import Plan
-from textward.tuning.backbones import make_bases
-from textward.tuning.runner import Campaign, run_trials
+from textward.tuning.backbones import make_backbones
+from textward.tuning.runner import SweepState, run_trials
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial
-from textward.tuning.winners import Contest, Finals, rank_trials
+from textward.tuning.winners import Ranking, WinnerAudits, rank_trials
 
 _FIRST_CHECKPOINTS = ".checkpoints"  # where release 0.1 kept them
 
 
-def _repeats(plan: Plan, contests: list[Contest]) -> list[Trial]:
-    winners = [contest.winner for contest in contests]
+def _repeats(plan: Plan, rankings: list[Ranking]) -> list[Trial]:
+    winners = [ranking.winner for ranking in rankings]
     return [
         Trial(winner.study, f"{winner.name}-seed{seed}", seed, winner.values, phase="seed")
         for winner in winners
@@ -36,9 +36,9 @@ def _repeats(plan: Plan, contests: list[Contest]) -> list[Trial]:
     ]
 
 
-def _deciding_figure(plan: Plan, contests: list[Contest]) -> tuple[str, list[str]]:
+def _deciding_figure(plan: Plan, rankings: list[Ranking]) -> tuple[str, list[str]]:
     """The figure that really ranks the winners, and a note where it is not the objective."""
-    figure, scores = plan.figures[0], [contest.winner.best for contest in contests]
+    figure, scores = plan.figures[0], [ranking.winner.best for ranking in rankings]
     scores = [it for it in scores if not it.constant]
     if figure not in ("lower", "upper") or not scores or any(it.merit(figure) for it in scores):
         return figure, []
@@ -51,17 +51,19 @@ def _deciding_figure(plan: Plan, contests: list[Contest]) -> tuple[str, list[str
     ]
 
 
-def _crown_all(finals: Finals, contests: list[Contest], repeats: list[Trial]) -> list[Winner]:
+def _audit_winners(
+    audits: WinnerAudits, rankings: list[Ranking], repeats: list[Trial]
+) -> list[Winner]:
     """The winners in the spec's order, each with its place among them."""
-    plan, figure = finals.campaign.plan, finals.campaign.plan.figures[0]
-    ranked = sorted(contests, key=lambda it: it.winner.best.rank(figure), reverse=True)
+    plan, figure = audits.state.plan, audits.state.plan.figures[0]
+    ranked = sorted(rankings, key=lambda it: it.winner.best.rank(figure), reverse=True)
     winners = []
-    with finals.campaign.progress.bar("testing the winners", len(contests)) as advance:
-        for contest in contests:
-            dataset = plan.studies[contest.winner.study].dataset
+    with audits.state.progress.bar("testing the winners", len(rankings)) as advance:
+        for ranking in rankings:
+            dataset = plan.studies[ranking.winner.study].dataset
             rivals = [it for it in ranked if plan.studies[it.winner.study].dataset == dataset]
-            own = [it for it in repeats if it.study == contest.winner.study and it.succeeded]
-            winners.append(finals.crown(contest, own, rivals.index(contest) + 1))
+            own = [it for it in repeats if it.study == ranking.winner.study and it.succeeded]
+            winners.append(audits.audit_winner(ranking, own, rivals.index(ranking) + 1))
             advance(1)
     return winners
 
@@ -78,32 +80,32 @@ def _storage(output: Output) -> str:
     return str((earlier if earlier.exists() else output.work / name).absolute())
 
 
-def _tidy(output: Output, shelf: Shelf) -> None:
+def _tidy(output: Output, store: CheckpointStore) -> None:
     """Nothing is left to resume."""
     output.journal.discard()
-    shelf.clear()
+    store.clear()
     with suppress(OSError):
         (output.folder / _FIRST_CHECKPOINTS).rmdir()
 
 
 def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> SweepResult:
     studies, storage, out = Studies(plan), _storage(output), output.folder
-    shelf = Shelf(storage)  # a bad location is named here, before any actor starts
-    with ray_session(), open_vault(storage, parent.outbox) as vault:
-        campaign = Campaign(plan, parent, vault, output.journal, progress)
-        campaign = replace(campaign, bases=make_bases(campaign))
-        trials = run_trials(campaign, "trials", studies.trials(), studies)
-        contests = rank_trials(plan, trials)
-        if not contests:
-            _tidy(output, shelf)
+    store = CheckpointStore(storage)  # a bad location is named here, before any actor starts
+    with ray_session(), open_checkpoints(storage, parent.outbox) as checkpoints:
+        state = SweepState(plan, parent, checkpoints, output.journal, progress)
+        state = replace(state, backbones=make_backbones(state))
+        trials = run_trials(state, "trials", studies.trials(), studies)
+        rankings = rank_trials(plan, trials)
+        if not rankings:
+            _tidy(output, store)
             raise RunError(f"Every trial failed. The first: {trials[0].error}")
-        if repeats := _repeats(plan, contests):
-            repeats = run_trials(campaign, "seeds", repeats)
+        if repeats := _repeats(plan, rankings):
+            repeats = run_trials(state, "seeds", repeats)
         parent.catch_up()  # so that the summary can name the runs
-        figure, notes = _deciding_figure(plan, contests)
+        figure, notes = _deciding_figure(plan, rankings)
         with closing(ActorsOnDemand(plan.spec.resources)) as actors:
-            finals = Finals(campaign, output, actors, studies, figure)
-            winners = _crown_all(finals, contests, repeats)
+            audits = WinnerAudits(state, output, actors, studies, figure)
+            winners = _audit_winners(audits, rankings, repeats)
     result = SweepResult(
         name=plan.spec.name,
         threat=plan.threat.name,
@@ -113,7 +115,7 @@ def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> Sw
         run_id=parent.stored_id,
         defenses=winners,
         failures=[
-            {"trial": trial.name, "error": trial.error, "run_id": campaign.run_of(trial).stored_id}
+            {"trial": trial.name, "error": trial.error, "run_id": state.run_of(trial).stored_id}
             for trial in [*trials, *repeats]
             if trial.error
         ],
@@ -122,9 +124,9 @@ def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> Sw
     write_sweep(result, output.draft)
     output.commit()
     log_sweep(parent, result, out)
-    _tidy(output, shelf)
-    if len(contests) < len(plan.studies):
-        failed = next(it for it in trials if it.study not in {c.winner.study for c in contests})
+    _tidy(output, store)
+    if len(rankings) < len(plan.studies):
+        failed = next(it for it in trials if it.study not in {c.winner.study for c in rankings})
         raise RunError(
             f"Every trial of {plan.title(plan.studies[failed.study])} failed ({failed.error}). "
             f"The other defenses are in {out / 'report.html'}."

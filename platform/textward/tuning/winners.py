@@ -11,7 +11,7 @@ from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import read_result
-from textward.methods.base import Setting
+from textward.methods.base import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import fitting_methods
 from textward.reports.comparison import Entry, Search, marked
@@ -20,12 +20,12 @@ from textward.reports.pages import write_audit
 from textward.reports.summary import Repeat, Winner
 from textward.reports.tables import FIGURE_NAMES
 from textward.tracking.flavor import ship
-from textward.tracking.records import DIAGNOSTICS, log_anatomy, log_costs
+from textward.tracking.records import DIAGNOSTICS, log_costs, log_head_statistics
 from textward.tracking.results import log_audit
 from textward.tracking.runs import Run
 from textward.training.plan import Plan
 from textward.training.saving import REPRODUCING_SPEC, save_fit
-from textward.tuning.runner import Campaign
+from textward.tuning.runner import SweepState
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial, pareto_front
 
@@ -33,7 +33,7 @@ _FEW_TEXTS = 32
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     """The trials of one study that ran to an end, best first."""
 
     trials: list[Trial]
@@ -44,21 +44,21 @@ class Contest:
         return self.trials[0]
 
 
-def rank_trials(plan: Plan, trials: Sequence[Trial]) -> list[Contest]:
-    contests = []
+def rank_trials(plan: Plan, trials: Sequence[Trial]) -> list[Ranking]:
+    rankings = []
     for index, folder in enumerate(plan.folders):
         if done := [trial for trial in trials if trial.study == index and trial.succeeded]:
             done.sort(key=lambda trial: trial.best.rank(plan.figures[0]), reverse=True)
-            contests.append(Contest(done, folder))
-    return contests
+            rankings.append(Ranking(done, folder))
+    return rankings
 
 
-def _worth_actors(setting: Setting, texts: int) -> bool:
+def _worth_actors(context: Context, texts: int) -> bool:
     """Of few texts, or where `exact` serves, an audit is over before actors have started."""
-    if texts <= _FEW_TEXTS and not setting.model.costly:
+    if texts <= _FEW_TEXTS and not context.model.costly:
         return False
-    quick = fitting_methods(setting)[0].name == "exact" and setting.threat.substitutes_only
-    return not quick or not set(setting.limits.methods) <= {"exact", "ibp", "hotflip"}
+    quick = fitting_methods(context)[0].name == "exact" and context.threat.substitutes_only
+    return not quick or not set(context.limits.methods) <= {"exact", "ibp", "hotflip"}
 
 
 def _tried(trial: Trial) -> dict[str, Any]:
@@ -66,30 +66,30 @@ def _tried(trial: Trial) -> dict[str, Any]:
     return {"params": trial.values, "validation": best.figures(), "constant": best.constant}
 
 
-def _pareto(campaign: Campaign, contest: Contest) -> list[dict[str, Any]]:
-    figures = campaign.plan.figures
+def _pareto(state: SweepState, ranking: Ranking) -> list[dict[str, Any]]:
+    figures = state.plan.figures
     return [
-        _tried(it) | {"run_id": campaign.run_of(it).stored_id}
-        for it in (pareto_front(contest.trials, figures) if len(figures) > 1 else [])
+        _tried(it) | {"run_id": state.run_of(it).stored_id}
+        for it in (pareto_front(ranking.trials, figures) if len(figures) > 1 else [])
     ]
 
 
-def _variant_points(plan: Plan, contest: Contest) -> list[dict[str, Any]]:
+def _variant_points(plan: Plan, ranking: Ranking) -> list[dict[str, Any]]:
     """One for each trial and each variant that it scored."""
-    template = plan.studies[contest.winner.study].template
+    template = plan.studies[ranking.winner.study].template
     return [
         template.recipe(trial.values or {}).options.model_dump()
         | trial.divergence
         | variant
         | {"trial": trial.name, "chosen": trial.best.variant.items() <= variant.items()}
-        for trial in contest.trials
+        for trial in ranking.trials
         for variant in trial.best.variants
     ]
 
 
 @dataclass(frozen=True)
-class Finals:
-    campaign: Campaign
+class WinnerAudits:
+    state: SweepState
     output: Output
     actors: ActorsOnDemand
     studies: Studies
@@ -98,21 +98,21 @@ class Finals:
     def _audit(self, trial: Trial, home: Path) -> dict[str, Any]:
         """Save the trial's model and audit it. Returns the `params` and `costs` of a `Winner`."""
         plan, run, fit = (
-            self.campaign.plan,
-            self.campaign.run_of(trial),
-            self.campaign.restored(trial),
+            self.state.plan,
+            self.state.run_of(trial),
+            self.state.restored(trial),
         )
         model, _ = save_fit(fit, home)
         ship(model, home / "model", run)
-        log_anatomy(fit, Run(), home)  # the trial has logged it
-        costs, setting = log_costs(fit, model, run), plan.test(model)
+        log_head_statistics(fit, Run(), home)  # the trial has logged it
+        costs, context = log_costs(fit, model, run), plan.test(model)
         data = fit.study.splits.test.sample(plan.spec.audit.limit, plan.spec.seed)
-        executor = self.actors.executor() if _worth_actors(setting, len(data)) else Executor()
-        subject = journal_subject(setting, data)
+        executor = self.actors.executor() if _worth_actors(context, len(data)) else Executor()
+        subject = journal_subject(context, data)
         executor.journal = Journal(self.output.work / f"{trial.key}-{subject}.jsonl", subject)
         executor.journal.resume()
         result = run_audit(
-            setting, data, among=plan.methods, executor=executor, progress=self.campaign.progress
+            context, data, among=plan.methods, executor=executor, progress=self.state.progress
         )
         entry = Entry(plan.title(fit.study), result, collapsed=trial.best.constant)
         write_audit(result, home / "audit", entry.title)
@@ -121,25 +121,25 @@ class Finals:
         return {"params": fit.best_recipe().params(), "costs": asdict(costs)}
 
     def _test(self, trial: Trial, folder: str) -> dict[str, Any]:
-        journal, key, shape = self.campaign.journal, ("audited", trial.key), dict[str, Any]
+        journal, key, shape = self.state.journal, ("audited", trial.key), dict[str, Any]
         tested, home = journal.recall(key, shape), self.output.draft / folder
         if tested is None or not (home / "audit" / "result.json").exists():
             tested = to_json(shape, self._audit(trial, home))
             journal.note(key, shape, tested)
         return {**tested, "result": read_result(home / "audit")}
 
-    def crown(self, contest: Contest, repeats: Sequence[Trial], place: int) -> Winner:
+    def audit_winner(self, ranking: Ranking, repeats: Sequence[Trial], place: int) -> Winner:
         best = place == 1
-        plan, trial, home = self.campaign.plan, contest.winner, contest.folder
+        plan, trial, home = self.state.plan, ranking.winner, ranking.folder
         study, tested, run = (
             plan.studies[trial.study],
             self._test(trial, home),
-            self.campaign.run_of(trial),
+            self.state.run_of(trial),
         )
         constant = trial.best.constant or tested["result"].constant
         name = f"{marked(plan.title(study), constant)} {'★ overall winner' if best else 'winner'}"
         run.log(tags={"winner": "overall" if best else "defense", "mlflow.runName": name[:250]})
-        if points := _variant_points(plan, contest):
+        if points := _variant_points(plan, ranking):
             figure, folder = plan.figures[0], self.output.draft / home / DIAGNOSTICS
             write_study(points, figure, FIGURE_NAMES[figure], folder)
             run.log_files([folder])
@@ -152,7 +152,7 @@ class Finals:
                     repeat.seed,
                     f"{path}/model",
                     f"{path}/audit",
-                    self.campaign.run_of(repeat).stored_id,
+                    self.state.run_of(repeat).stored_id,
                     test.accuracy,
                     repeat.best.constant or test.constant,
                 )
@@ -170,17 +170,17 @@ class Finals:
             audit=f"{home}/audit",
             spec=f"{home}/{REPRODUCING_SPEC}",
             run_id=run.stored_id,
-            trials=len(contest.trials),
+            trials=len(ranking.trials),
             validation=trial.best.accuracy,
             objective=trial.best.figure(self.ranked_by),
             constant=constant,
             faithful=trial.best.faithful,
             best=best,
             place=place,
-            pareto=_pareto(self.campaign, contest),
+            pareto=_pareto(self.state, ranking),
             seeds=seeds,
             search=Search(
-                [_tried(it) for it in contest.trials],
+                [_tried(it) for it in ranking.trials],
                 self.studies.importance(trial.study),
             ),
             **tested,

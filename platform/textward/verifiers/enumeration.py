@@ -9,7 +9,7 @@ from typing import NamedTuple
 from textward.base.arrays import split_by
 from textward.base.errors import SoundnessError
 from textward.base.progress import Progress
-from textward.methods.base import OUT_OF_QUERIES, Case, Finding, Method, Setting
+from textward.methods.base import OUT_OF_QUERIES, Case, Context, Finding, Method
 from textward.methods.executor import Executor
 from textward.models.base import NO_PREDICTION, predictions
 from textward.threats.space import Space
@@ -42,10 +42,10 @@ def _space(threat: Threat, text: str) -> Space:
     return threat.space(text)
 
 
-def scan(setting: Setting, ranges: Sequence[Range]) -> list[Scan]:
+def scan(context: Context, ranges: Sequence[Range]) -> list[Scan]:
     """Score several ranges in one batch."""
-    members = [list(_space(setting.threat, r.text).members(r.start, r.stop)) for r in ranges]
-    winners = predictions(setting.model.scores([text for texts in members for text in texts]))
+    members = [list(_space(context.threat, r.text).members(r.start, r.stop)) for r in ranges]
+    winners = predictions(context.model.scores([text for texts in members for text in texts]))
     parts = split_by(winners, [len(texts) for texts in members])
     scans = []
     for (_, label, start, _), part in zip(ranges, parts, strict=True):
@@ -59,7 +59,7 @@ def scan(setting: Setting, ranges: Sequence[Range]) -> list[Scan]:
 
 
 @dataclass
-class Ledger:
+class RankProgress:
     """Which ranks of one text's space have been handed out, and which have come back."""
 
     case: Case
@@ -117,29 +117,29 @@ class Enumeration(Method):
 
     def model_obstacle(self) -> str | None:
         return (
-            "the model is random, so it has no certificate" if self.setting.model.random else None
+            "the model is random, so it has no certificate" if self.context.model.random else None
         )
 
     def finds_radius(self) -> bool:
-        return not self.setting.model.costly
+        return not self.context.model.costly
 
-    def _ledger(self, case: Case) -> Ledger:
-        space = self.setting.threat.space(case.text)
+    def _ranks_of(self, case: Case) -> RankProgress:
+        space = self.context.threat.space(case.text)
         size = space.count(beyond=case.safe_up_to, limit=max(case.queries, 0))
         # With nothing to score no rank is needed, and past many proved edits it is dear to find.
         first = space.count(case.safe_up_to) if size else 0
-        return Ledger(case, first, first + size, first, first)
+        return RankProgress(case, first, first + size, first, first)
 
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
-        ledgers = [self._ledger(case) for case in cases]
-        waiting, pending = deque(ledgers), 0
-        members = _COSTLY_JOB if self.setting.model.costly else _JOB
-        with progress.bar(self.name, sum(ledger.remaining for ledger in ledgers)) as advance:
+        texts = [self._ranks_of(case) for case in cases]
+        waiting, pending = deque(texts), 0
+        members = _COSTLY_JOB if self.context.model.costly else _JOB
+        with progress.bar(self.name, sum(ranks.remaining for ranks in texts)) as advance:
 
-            def record(ledger: Ledger, part: Range, outcome: Scan) -> None:
-                before = ledger.remaining
-                ledger.record(part, outcome)
-                advance(before - ledger.remaining)
+            def record(ranks: RankProgress, part: Range, outcome: Scan) -> None:
+                before = ranks.remaining
+                ranks.record(part, outcome)
+                advance(before - ranks.remaining)
 
             while True:
                 while pending < executor.capacity and (job := _next_job(waiting, members)):
@@ -157,24 +157,24 @@ class Enumeration(Method):
                     break
                 job, scans = executor.collect()
                 pending -= 1
-                for (ledger, part), outcome in zip(job, scans, strict=True):
-                    record(ledger, part, outcome)
+                for (ranks, part), outcome in zip(job, scans, strict=True):
+                    record(ranks, part, outcome)
                     executor.journal.note(part, Scan, outcome)
-        return [ledger.finding(self.setting.threat.space(ledger.case.text)) for ledger in ledgers]
+        return [ranks.finding(self.context.threat.space(ranks.case.text)) for ranks in texts]
 
 
-def _next_job(waiting: deque[Ledger], members: int) -> list[tuple[Ledger, Range]]:
+def _next_job(waiting: deque[RankProgress], members: int) -> list[tuple[RankProgress, Range]]:
     """One range from each text in turn, until the job is full. A lone text feeds every worker."""
-    job: list[tuple[Ledger, Range]] = []
+    job: list[tuple[RankProgress, Range]] = []
     room = 1.0
     for _ in range(len(waiting)):
         if room <= 0:
             break
-        ledger = waiting.popleft()
-        if ledger.issued < ledger.stop:
-            most = max(1, min(members, _JOB_CHARACTERS // (len(ledger.case.text) + 1)))
-            part = ledger.issue(most)
-            job.append((ledger, part))
+        ranks = waiting.popleft()
+        if ranks.issued < ranks.stop:
+            most = max(1, min(members, _JOB_CHARACTERS // (len(ranks.case.text) + 1)))
+            part = ranks.issue(most)
+            job.append((ranks, part))
             room -= (part.stop - part.start) / most
-            waiting.append(ledger)
+            waiting.append(ranks)
     return job

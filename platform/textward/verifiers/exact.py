@@ -28,12 +28,12 @@ class SolverMethod(ConvMethod):
 
     def batch_size(self) -> int:
         # The general recursion is slow enough that large batches would stall the progress bar.
-        most = 256 if self.setting.aligner.aligned else 8
+        most = 256 if self.context.aligner.aligned else 8
         # Each text keeps its worst member for every budget.
-        return max(1, min(most, 2048 // max(self.setting.threat.delta, 1)))
+        return max(1, min(most, 2048 // max(self.context.threat.delta, 1)))
 
     def threat_obstacle(self) -> str | None:
-        return needs_arcs(self.setting.conv.settings.level, self.setting.threat)
+        return needs_arcs(self.context.conv.settings.level, self.context.threat)
 
 
 class ExactWorstCase(SolverMethod):
@@ -43,19 +43,19 @@ class ExactWorstCase(SolverMethod):
     def model_obstacle(self) -> str | None:
         if obstacle := super().model_obstacle():
             return obstacle
-        if self.setting.conv.settings.hidden:
+        if self.context.conv.settings.hidden:
             return "the model has hidden layers (linear and incremental handle those)"
         return None
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.setting.conv, self.setting.threat.delta
+        model, delta = self.context.conv, self.context.threat.delta
         texts, labels = texts_and_labels(cases)
-        solver = solver_for(self.setting.aligner, texts)
+        solver = solver_for(self.context.aligner, texts)
         weights, rows = model.weights(solver.symbols), np.arange(len(cases))
-        limit, tolerance = self.setting.limits.max_states, rounding_tolerance(model, delta)
-        rivalries = list(solve_rivals(solver, weights, rows, labels, delta, limit, -2 * tolerance))
-        margins: Floats = np.stack([rivalry.margins for rivalry in rivalries])  # [rival, text, k]
-        budgets = np.min([rivalry.solution.budgets for rivalry in rivalries], axis=0)
+        limit, tolerance = self.context.limits.max_states, rounding_tolerance(model, delta)
+        solutions = list(solve_rivals(solver, weights, rows, labels, delta, limit, -2 * tolerance))
+        margins: Floats = np.stack([against.margins for against in solutions])  # [rival, text, k]
+        budgets = np.min([against.solution.budgets for against in solutions], axis=0)
 
         doubtful = ~(margins > tolerance)
         open_at = np.logical_or.reduce(doubtful)
@@ -72,7 +72,7 @@ class ExactWorstCase(SolverMethod):
         reached = (doubtful & np.isfinite(margins)).transpose(1, 2, 0)[:, 1:]
         for row, k, rival in np.argwhere(reached).tolist():
             if findings[row].witness is None:
-                edits = rivalries[rival].solution.edits(row, k + 1)
+                edits = solutions[rival].solution.edits(row, k + 1)
                 if margins[rival, row, k + 1] < -tolerance:
                     findings[row].witness = edits
                 else:

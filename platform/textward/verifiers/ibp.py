@@ -30,7 +30,7 @@ class IntervalBounds(ConvMethod):
     proves = True
 
     def model_obstacle(self) -> str | None:
-        model = self.setting.model
+        model = self.context.model
         if isinstance(model, ConvModel | TextCnn):
             return None
         lacking = (
@@ -39,27 +39,27 @@ class IntervalBounds(ConvMethod):
         return f"it bounds conv and textcnn models, and this is a {model.kind}{lacking}"
 
     def batch_size(self) -> int:
-        return 32 if isinstance(self.setting.model, TextCnn) else super().batch_size()
+        return 32 if isinstance(self.context.model, TextCnn) else super().batch_size()
 
     def _clearances(self, lattice: Lattice, labels: Tensor) -> Iterator[Tensor]:
         """For each budget from 1: how far the bounds on the margins lie above the tolerance."""
-        model, delta = self.setting.model, self.setting.threat.delta
+        model, delta = self.context.model, self.context.threat.delta
         budgets = range(1, delta + 1)
         if isinstance(model, TextCnn):
             labels, tolerance = labels.to(model.device), textcnn_tolerance(model, delta)
             bounds = textcnn_margin_bounds(model, lattice, labels, budgets, torch.float64)
         else:
-            weights = self.setting.conv.weights(lattice.symbols)
+            weights = self.context.conv.weights(lattice.symbols)
             tables, bias = map(torch.from_numpy, (weights.tables, weights.bias))
             layers = [(torch.from_numpy(a), torch.from_numpy(b)) for a, b in weights.layers]
-            tolerance = rounding_tolerance(self.setting.conv, delta)
+            tolerance = rounding_tolerance(self.context.conv, delta)
             bounds = (margin_bounds(tables, bias, layers, lattice, labels, it) for it in budgets)
         return (bound - tolerance for bound in bounds)
 
     @torch.no_grad()
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
         texts, labels = texts_and_labels(cases)
-        lattice = self.setting.aligner.lattice(texts)
+        lattice = self.context.aligner.lattice(texts)
         safe, holding = np.zeros(len(cases), np.int64), lattice.complete.copy()
         for clearance in map(as_array, self._clearances(lattice, torch.from_numpy(labels))):
             clearance[np.arange(len(cases)), labels] = np.inf

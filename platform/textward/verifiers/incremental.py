@@ -138,7 +138,7 @@ class IncrementalEnumeration(RelaxedMethod):
     def decide(
         self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float
     ) -> Finding:
-        finding, allowance = Finding(case.safe_up_to), self.setting.limits.max_candidates
+        finding, allowance = Finding(case.safe_up_to), self.context.limits.max_candidates
         head, width = _flat_head(near.weights.layers), near.weights.tables.shape[1]
         for size in range(case.safe_up_to + 1, near.budget + 1):
             slopes, shifts = margin_planes(near, case.label, size)
@@ -159,7 +159,7 @@ class IncrementalEnumeration(RelaxedMethod):
             choices = np.zeros(near.length, np.int64)
             choices[near.edits.positions[chosen]] = near.edits.choices[chosen]
             edits = lattice.edits(row, choices)
-            if outcome == _BROKEN or fooled(self.setting.model, [(case, edits)])[0]:
+            if outcome == _BROKEN or fooled(self.context.model, [(case, edits)])[0]:
                 finding.witness = edits
                 break
             finding.reason = TOO_CLOSE

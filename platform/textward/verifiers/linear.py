@@ -34,15 +34,15 @@ class RelaxedMethod(ConvMethod):
     ) -> Finding: ...
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.setting.conv, self.setting.threat.delta
-        lattice = self.setting.aligner.lattice([case.text for case in cases])
+        model, delta = self.context.conv, self.context.threat.delta
+        lattice = self.context.aligner.lattice([case.text for case in cases])
         weights, tolerance = model.weights(lattice.symbols), rounding_tolerance(model, delta)
 
         # A function, so that each text's neighbourhood is freed before the next is built.
         def examine_one(row: int, case: Case) -> Finding:
             if not lattice.complete[row]:
                 return Finding(reason=NOT_ONE_FOR_ONE)
-            near = neighbourhood(weights, lattice, row, delta, self.setting.limits.max_states)
+            near = neighbourhood(weights, lattice, row, delta, self.context.limits.max_states)
             finding = (
                 Finding() if near is None else self.decide(case, lattice, row, near, tolerance)
             )
@@ -64,7 +64,7 @@ class LinearBound(RelaxedMethod):
         doubtful = np.flatnonzero(~(rough > goal))
         matrix, bias = near.weights.layers[0]
         rows, directions = np.full(len(doubtful), row), (matrix @ slopes[:, doubtful]).T
-        limit = self.setting.limits.max_states
+        limit = self.context.limits.max_states
         minima = viterbi.minimise(near.weights, lattice, rows, directions, budget, limit)
         margins = minima.values.min(axis=1) + (bias @ slopes + shifts)[doubtful]
         return bool((minima.budgets == budget).all() and (margins > goal).all())

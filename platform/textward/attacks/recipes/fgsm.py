@@ -25,8 +25,8 @@ class Fgsm(LexiconAttack):
         made: Edits = ()
         points: dict[int, Floats] = {}
         for _ in range(_STEPS):
-            (slopes,) = yield Gradients([made])
-            units = self.units(target, made, slopes)
+            (gradient,) = yield Gradients([made])
+            units = self.units(target, made, gradient)
             if not units:
                 return
             if not points:
@@ -34,7 +34,7 @@ class Fgsm(LexiconAttack):
             units = [unit for unit in units if unit.start in originals]
             for unit in units:
                 points[unit.start] = points.get(unit.start, unit.vector) - _EPSILON * np.sign(
-                    unit.slope
+                    unit.gradient
                 )
             nearest = yield Best(
                 self.words.directions, np.stack([points[it.start] for it in units])
@@ -42,7 +42,7 @@ class Fgsm(LexiconAttack):
             flips = [
                 (self.change(originals[unit.start], word), edit)
                 for unit, (word, *_) in zip(units, nearest, strict=True)
-                if unit.slope.any() and (edit := self.swap(target, unit, word))
+                if unit.gradient.any() and (edit := self.swap(target, unit, word))
             ]
             made = tuple(sorted(edit for _, edit in sorted(flips)[: target.space.delta]))
             yield from target.explore([made])

@@ -58,14 +58,14 @@ class HotFlip(Attack):
                 sites, lambda edits: Estimator(self.network).changes(target.text, (), edits, first)
             )
         options, beam = single_edits(sites), [(target.result, target.odds)]
-        width = self.setting.limits.beam_width or _WIDTH
+        width = self.context.limits.beam_width or _WIDTH
         sizes = [0, *budget_steps(delta if options else 0)]
         for step, (spent, size) in enumerate(pairwise(sizes), 1):
             beam = beam if size == spent + 1 else beam[:1]
-            slopes = yield Gradients([edits for edits, _ in beam])
+            gradients = yield Gradients([edits for edits, _ in beam])
             changes = [
-                self._estimator.changes(target.text, edits, options, slope)
-                for (edits, _), slope in zip(beam, slopes, strict=True)
+                self._estimator.changes(target.text, edits, options, gradient)
+                for (edits, _), gradient in zip(beam, gradients, strict=True)
             ]
             if size == spent + 1:
                 # On a small budget, reaching δ edits matters more than the width.
@@ -80,9 +80,9 @@ class HotFlip(Attack):
 
     def _uses_kernel(self) -> bool:
         """A conv model gets the IBP paper's greedy search, unless a width is asked for."""
-        plain = self.model is self.setting.model and not self.view.persistent
-        chosen = self.setting.limits.beam_width
-        return plain and chosen is None and has_flip_kernel(self.model, self.setting.threat)
+        plain = self.model is self.context.model and not self.view.persistent
+        chosen = self.context.limits.beam_width
+        return plain and chosen is None and has_flip_kernel(self.model, self.context.threat)
 
     def batch_size(self) -> int:
         return 256 if self._uses_kernel() else super().batch_size()
@@ -94,13 +94,13 @@ class HotFlip(Attack):
         return self._by_look_ups(cases) if self._uses_kernel() else super().examine(cases)
 
     def _by_look_ups(self, cases: Sequence[Case]) -> list[Finding]:
-        model = self.setting.conv
+        model = self.context.conv
         texts, labels = texts_and_labels(cases)
-        lattice = self.setting.aligner.lattice(texts)
+        lattice = self.context.aligner.lattice(texts)
         weights = model.weights(lattice.symbols)
         findings = [Finding(reason=SEARCH_ENDED) for _ in cases]
         rows, choices = list(range(len(cases))), np.zeros_like(lattice.kinds)
-        for spent in range(self.setting.threat.delta):
+        for spent in range(self.context.threat.delta):
             for row in rows:
                 if cases[row].queries <= spent:
                     findings[row].reason = OUT_OF_QUERIES

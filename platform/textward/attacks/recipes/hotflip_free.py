@@ -52,16 +52,16 @@ class FreeHotFlip(LexiconAttack):
     ) -> Generator[Request, Any, Sequence[Sequence[int]]]:
         """For each unit, the words of the lexicon that are worth an estimate."""
         best: list[list[int]] = yield Best(
-            self.words.vectors, -np.stack([unit.slope for unit in units])
+            self.words.vectors, -np.stack([unit.gradient for unit in units])
         )
         return best
 
     def search(self, target: Target) -> Search:
         made: Edits = ()
         while len(made) < target.space.delta and not target.fooled:
-            (slopes,) = yield Gradients([made])
+            (gradient,) = yield Gradients([made])
             done = {edit.start for edit in made}
-            units = [it for it in self.units(target, made, slopes) if it.start not in done]
+            units = [it for it in self.units(target, made, gradient) if it.start not in done]
             choices = (yield from self.choices(target, units)) if units else []
             flips = [
                 (self.change(unit, word), edit)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from textward.attacks.constraints import MeaningAttack, Span
+from textward.attacks.constraints import ConstrainedAttack, Span
 from textward.attacks.search import Query, Request, Search, Target
 from textward.threats.keyboards import KEYBOARDS
 from textward.threats.space import Edit, with_edit
@@ -42,7 +42,7 @@ def character_bugs(word: str, rng: random.Random) -> list[str]:
     return bugs
 
 
-class TextBugger(MeaningAttack):
+class TextBugger(ConstrainedAttack):
     name = "textbugger"
 
     def _sentences(self, target: Target) -> Generator[Request, Any, list[Span]]:

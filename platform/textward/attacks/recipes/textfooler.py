@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textward.attacks.constraints import MeaningAttack, Span
+from textward.attacks.constraints import ConstrainedAttack, Span
 from textward.attacks.english import is_stop_word, same_part_of_speech
 from textward.attacks.gradients import moved
 from textward.attacks.search import Query, Search, Target
@@ -25,7 +25,7 @@ def _surroundings(current: str, span: Span) -> tuple[str, str, float]:
     return current[start : span[0]], current[span[1] : end], _LEAST_COSINE
 
 
-class TextFooler(MeaningAttack):
+class TextFooler(ConstrainedAttack):
     name = "textfooler"
 
     def _replace(self, target: Target, span: Span, words: list[str]) -> Search:

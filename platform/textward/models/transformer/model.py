@@ -191,7 +191,7 @@ class Transformer(Network):
         return f"this {self.network.config.model_type} model gives none on its embeddings"
 
     @contextmanager
-    def remembering(self) -> Iterator[None]:
+    def caching(self) -> Iterator[None]:
         self._remembered = {}
         try:
             yield

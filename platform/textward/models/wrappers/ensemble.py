@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from textward.base.arrays import Floats
 from textward.base.noise import Keys
-from textward.models.network import Committee, Embedded, Network
+from textward.models.network import Embedded, MultiHead, Network
 from textward.spec.schema import Settings
 
 Members = Annotated[int, Field(ge=2, le=64, strict=True)]
@@ -24,7 +24,7 @@ class EnsembleSettings(Settings):
     members: Members = 5
 
 
-class Ensemble(Committee):
+class Ensemble(MultiHead):
     """The base is the first member. All share its embeddings, so their gradients compare."""
 
     kind = "ensemble"

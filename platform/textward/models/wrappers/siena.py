@@ -16,7 +16,7 @@ from torch.nn import functional
 from textward.base.arrays import Floats
 from textward.base.noise import Keys, branch, gumbel, key_of
 from textward.models.base import States
-from textward.models.network import Committee, Embedded, Network, Patch
+from textward.models.network import Embedded, MultiHead, Network, Patch
 from textward.models.symbolic.conv_kernels import as_array
 from textward.models.wrappers.experts import Heads, combine
 from textward.spec.schema import Count, Dropout, Positive, Settings
@@ -47,7 +47,7 @@ class StoredFeatures:
         return {text: row for row, text in enumerate(self.texts)}
 
 
-class Siena(Patch, Committee):
+class Siena(Patch, MultiHead):
     kind = "siena"
     schema = SienaSettings
     settings: SienaSettings
@@ -93,7 +93,7 @@ class Siena(Patch, Committee):
     def feature_tensor(self, texts: Sequence[str], rough: bool = False) -> Tensor:
         return torch.from_numpy(self.feature_rows(texts, rough)).to(self.device)
 
-    def consult(self, features: Tensor, blend: bool = False) -> Tensor:
+    def head_outputs(self, features: Tensor, blend: bool = False) -> Tensor:
         """[text, head, class + 1]: each head's logits ỹ, then its s before the noise (Eq. 4)."""
         features = functional.dropout(features, self.settings.dropout, self.training)
         logits = self.heads(features, blend)
@@ -102,9 +102,9 @@ class Siena(Patch, Committee):
         scales = self.gate(torch.cat([logits.relu().flatten(1), features], 1))
         return torch.cat([logits, scales[:, :, None]], 2)
 
-    def decide(self, opinions: Tensor, keys: Keys, tau: float | None = None) -> Tensor:
+    def decide(self, outputs: Tensor, keys: Keys, tau: float | None = None) -> Tensor:
         """[text, draw, class], from what `consult` gave."""
-        logits, scales = opinions[:, None, :, :-1], opinions[:, None, :, -1]
+        logits, scales = outputs[:, None, :, :-1], outputs[:, None, :, -1]
         if self.gate is None:
             return logits.mean(2).expand(-1, keys.shape[1], -1)
         noise = torch.from_numpy(gumbel(keys, scales.shape[2])).to(scales)
@@ -115,21 +115,21 @@ class Siena(Patch, Committee):
 
     def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
         keys = _fresh_keys(len(embedded.ids)) if keys is None else keys
-        return self.decide(self.consult(self.features(embedded)), keys).mean(1)
+        return self.decide(self.head_outputs(self.features(embedded)), keys).mean(1)
 
     @torch.no_grad()
     def states(self, texts: Sequence[str], rough: bool = False) -> States:
         if not self.random:
             return super().states(texts, rough)
-        return self._opinions(texts, rough)
+        return self._head_rows(texts, rough)
 
     @torch.no_grad()
-    def _opinions(self, texts: Sequence[str], rough: bool) -> Floats:
-        opinions = np.empty((len(texts), len(self.settings.depths), len(self.labels) + 1))
+    def _head_rows(self, texts: Sequence[str], rough: bool) -> Floats:
+        outputs = np.empty((len(texts), len(self.settings.depths), len(self.labels) + 1))
         for first in range(0, len(texts), _BATCH):
             features = self.feature_tensor(texts[first : first + _BATCH], rough)
-            opinions[first : first + _BATCH] = as_array(self.consult(features))
-        return opinions
+            outputs[first : first + _BATCH] = as_array(self.head_outputs(features))
+        return outputs
 
     def draw(self, states: States, keys: Keys) -> Floats:
         if not self.random:
@@ -138,7 +138,7 @@ class Siena(Patch, Committee):
 
     def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
         """The heads' mean logits, which are the scores where there is no gate."""
-        return np.asarray(self._opinions(texts, rough)[:, :, :-1].mean(1))
+        return np.asarray(self._head_rows(texts, rough)[:, :, :-1].mean(1))
 
     def scores(self, texts: Sequence[str]) -> Floats:
         if not self.random:

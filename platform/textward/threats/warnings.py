@@ -6,7 +6,7 @@ from enum import Enum
 _SHOWN = 3
 
 
-class Doubt(Enum):
+class TableWarning(Enum):
     """Each value is a cause and its cure."""
 
     NO_ALTERNATIVES = (
@@ -39,15 +39,15 @@ class Doubt(Enum):
     )
 
 
-class Doubts(dict[Doubt, list[str]]):
+class TableWarnings(dict[TableWarning, list[str]]):
     """For each doubt, the places in one table that raise it."""
 
-    def add(self, doubt: Doubt, place: str) -> None:
-        self.setdefault(doubt, []).append(place)
+    def add(self, warning: TableWarning, place: str) -> None:
+        self.setdefault(warning, []).append(place)
 
     def messages(self) -> Iterator[str]:
-        for doubt, places in self.items():
-            cause, cure = doubt.value
+        for warning, places in self.items():
+            cause, cure = warning.value
             yield f"{cause} ({examples(list(dict.fromkeys(places)))}). {cure}"
 
 
