@@ -12,7 +12,8 @@ from measure import begin, race, report
 from textward import Threat, load_data
 from textward.base.progress import SILENT
 from textward.cluster.actors import actor_pool
-from textward.methods.base import Case, Context
+from textward.methods.base import Case
+from textward.methods.context import Context
 from textward.models.building import build_model
 from textward.models.symbolic.conv import ConvSettings
 from textward.spec.schema import AuditSpec

@@ -16,7 +16,7 @@ from pathlib import Path
 from measure import begin, report
 from textward import Threat, load_data, load_model
 from textward.evaluation.audit import run_audit
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.models.pretrained import model_folder
 from textward.spec.schema import AuditSpec
 

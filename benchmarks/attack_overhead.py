@@ -11,8 +11,9 @@ from sentence_transformers import SentenceTransformer
 from against_textattack import MODEL
 from measure import begin, report
 from textward import Threat, load_data, load_model
-from textward.attacks.direct import DIRECT_ATTACKS
-from textward.methods.base import Case, Context
+from textward.methods.base import Case
+from textward.methods.context import Context
+from textward.methods.registry import direct_attacks
 from textward.models.transformer.model import Transformer
 from textward.spec.schema import AuditSpec
 
@@ -46,7 +47,7 @@ def main():
     data = load_data("sst2", "validation").sample(8, 0)
     labels = model.scores(data.texts).argmax(1).tolist()
     cases = [Case(text, label, 60) for text, label in zip(data.texts, labels, strict=True)]
-    for name, attack in DIRECT_ATTACKS.items():
+    for name, attack in direct_attacks().items():
         context = Context(model, threat, AuditSpec())
         attack(context).warm_up()
         inside, began = 0.0, time.process_time()

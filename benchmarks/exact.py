@@ -10,7 +10,8 @@ from measure import begin, conv1d_forward, race, report
 from textward import Dataset, Threat, load_data
 from textward.base.progress import SILENT
 from textward.evaluation.evidence import Evidence, admit
-from textward.methods.base import Case, Context
+from textward.methods.base import Case
+from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.models.symbolic.conv import ConvModel
 from textward.spec.schema import AuditSpec, Spec

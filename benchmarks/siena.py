@@ -50,7 +50,7 @@ def main():
     report("patch epoch / fine-tuning epoch", patched / period / tuned, at_most=0.25)
     report("the same with β at every step", every / tuned)
 
-    model, texts = patch.model.pruned(), plan.studies[0].splits.test.sample(32, 0).texts
+    model, texts = patch.model.finished(), plan.studies[0].splits.test.sample(32, 0).texts
 
     def query(draws):
         return model.draw(model.states(texts), branch(range(len(texts)), draws))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from textward import Dataset, Threat
 from textward.evaluation.audit import run_audit
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.models.symbolic.vocabulary import split_symbols
 from textward.spec.schema import AuditSpec

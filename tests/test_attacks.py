@@ -15,15 +15,15 @@ from networks import balanced, random_network
 from test_audit import positive, toy_function
 from test_soundness import check_sound
 from textward import Dataset, InputError, Threat
-from textward.attacks.direct import DIRECT_ATTACKS
 from textward.attacks.gradients import Estimator, gradients_of
 from textward.attacks.recipes.textbugger import character_bugs
+from textward.methods.registry import direct_attacks
 from textward.models.external.function import FunctionModel
 from textward.threats.space import apply_edits, single_edits
 from twins import doubled, embed, plain_head, plain_windows
 
-CONFINED = [name for name, it in DIRECT_ATTACKS.items() if not it.brings_candidates]
-BLACK_BOX = [name for name, it in DIRECT_ATTACKS.items() if not it.needs_gradients]
+CONFINED = [name for name, it in direct_attacks().items() if not it.brings_candidates]
+BLACK_BOX = [name for name, it in direct_attacks().items() if not it.needs_gradients]
 WORSE = {"good": ["fine", "okay"], "fine": ["okay"]}
 
 
@@ -77,7 +77,7 @@ def test_the_reported_queries_are_what_the_model_saw(attack, budget, meaning):
     assert ("out of queries" in result.rows[0].reason) == (budget < 500)
 
 
-@pytest.mark.parametrize("attack", DIRECT_ATTACKS)
+@pytest.mark.parametrize("attack", direct_attacks())
 def test_every_attack_breaks_the_toy_and_survives_odd_texts(attack, meaning):
     texts = ["A  good\tfilm 🙂!", "", "?!", "ok", "İß\0\ud800", "good " * 400]
     model = toy_model({**TOY_SCORES, "okay": -1.0, "plain": 1e-3, "film": -0.1})

@@ -13,7 +13,8 @@ from textward import Dataset, InputError, Threat
 from textward.base.errors import SoundnessError
 from textward.evaluation.evidence import Evidence, admit
 from textward.evaluation.metrics import macro_f1, wilson_interval
-from textward.methods.base import Context, Finding
+from textward.methods.base import Finding
+from textward.methods.context import Context
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edit

@@ -115,16 +115,16 @@ def test_the_recogniser_learns_to_undo_typos_and_leaves_the_rest():
     garbled = [garble(word, rng) for word in words]
 
     def restored():
-        return np.mean(np.array(model.correct(garbled)) == words)
+        return np.mean(np.array(model.rewrite(garbled)) == words)
 
     before = restored()
     list(fit.validations())
     assert restored() > before + 0.03 > 0.7 and model.base.fingerprint() == base
     word = next(it for it in words if it[1] != it[2] and it.isalpha())
     typo = f"🙂 {word[0].upper()}{word[2]}{word[1]}{word[3:-1]}{word[-2:]},  the xq!"
-    assert model.correct([typo]) == [f"🙂 {word.capitalize()},  the xq!"]
+    assert model.rewrite([typo]) == [f"🙂 {word.capitalize()},  the xq!"]
     assert [typo[slice(*span)] for span in model.layout(typo).spans][2:] == [",", "the", "xq", "!"]
-    assert np.array_equal(model.scores([typo]), model.base.scores(model.correct([typo])))
+    assert np.array_equal(model.scores([typo]), model.base.scores(model.rewrite([typo])))
 
 
 @pytest.mark.parametrize("kind", [*BASELINES, "siena", "adversarial"])

@@ -7,15 +7,27 @@ import sys
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pytest
 from torch import nn
 
 import textward
-from builders import small_spec
+from builders import LABELS, small_spec
 from textward import InputError
-from textward.extend import Attack, Defense, Edit, SymbolicModel, SymbolicSettings
+from textward.extend import (
+    Attack,
+    Defense,
+    Edit,
+    Settings,
+    SymbolicModel,
+    SymbolicSettings,
+    TextWrapper,
+    Verifier,
+    WrappingDefense,
+)
 from textward.models.storage import read_model
 from textward.models.symbolic.conv import ConvModel
+from textward.testing import DefenseContract, VerifierContract
 
 
 class Summing(SymbolicModel):
@@ -60,6 +72,34 @@ class Cheat(Attack):
 
 class Impostor(Cheat):
     name = "exact"
+
+
+class Boaster(Verifier):
+    name = "boaster"
+
+    def radius(self, space, label):
+        return space.delta
+
+
+class Overreacher(Boaster):
+    def radius(self, space, label):
+        return space.delta + 1
+
+
+class Timid(Boaster):
+    def radius(self, space, label):
+        return 0
+
+
+class Peeking(TextWrapper):
+    kind = "peeking"
+
+    def rewrite(self, texts):
+        return [text + "!" * len(texts) for text in texts]
+
+
+class PeekingDefense(WrappingDefense):
+    kind, schema, wrapper = "peeking", Settings, Peeking
 
 
 def spec_with(model="Summing", defense="none", **changes):
@@ -125,8 +165,53 @@ def test_installed_from_git_with_the_example_package_it_runs_their_sweep(tmp_pat
     subprocess.run([site / "bin" / "textward", *sweep], check=True, cwd=tmp_path, env=env)
     where = [sys.executable, "-c", "import textward; print(textward.__file__)"]
     assert str(site) in subprocess.check_output(where, cwd=tmp_path, env=env, text=True)
-    none, smoothing = json.loads((tmp_path / "out" / "summary.json").read_text())["defenses"]
+    none, smoothing, unleet = json.loads((tmp_path / "out" / "summary.json").read_text())[
+        "defenses"
+    ]
     assert (smoothing["name"], smoothing["trials"], none["architecture"]) == ("smoothing", 2, "bag")
     assert 0 < smoothing["params"]["amount"] < 0.4 and smoothing["test"]["clean"] > 0.6
+    saved = json.loads((tmp_path / "out" / unleet["model"] / "config.json").read_text())
+    assert saved["model"]["kind"] == "unleet"  # an entry point, which loads without trust
     methods = json.loads((tmp_path / "out" / none["audit"] / "result.json").read_text())["methods"]
     assert 0 < methods["left_to_right"]["broken"] <= methods["enumerate"]["broken"]
+
+
+def test_a_foreign_verifier_is_named_in_the_result_and_held_to_witnesses(trained):
+    def audit(*names):
+        methods = [f"{__name__}:{it}" if it.istitle() else it for it in names]
+        return textward.audit(trained, "sample", "keyboard_one", 2, methods=methods, track=False)
+
+    assert any("boaster is another package's verifier" in it for it in audit("Boaster").warnings)
+    with pytest.raises(textward.RunError, match=r"boaster certified .* but hotflip broke it"):
+        audit("Boaster", "hotflip")
+    with pytest.raises(textward.RunError, match="gave the radius 3"):
+        audit("Overreacher")
+
+
+def test_no_verifier_serves_a_random_model():
+    def noisy(texts):
+        return np.random.default_rng().random((len(texts), 2))
+
+    options = {"labels": LABELS, "methods": [f"{__name__}:Boaster"], "track": False}
+    with pytest.raises(InputError, match="the model is random"):
+        textward.audit(noisy, "sample", "keyboard_one", 1, **options)
+
+
+@pytest.mark.parametrize(("name", "fault"), [("Boaster", "The witness is"), ("Timid", "nothing")])
+def test_the_verifier_contract_catches_faults(name, fault, trained, tmp_path):
+    class Contract(VerifierContract):
+        method, threat = f"{__name__}:{name}", textward.Threat("keyboard_one", 1)
+
+        def model(self, folder):
+            return textward.load_model(trained)
+
+    with pytest.raises(AssertionError, match=fault):
+        Contract().test_it_proves_something_and_nothing_false(tmp_path)
+
+
+def test_the_defense_contract_catches_a_wrapper_that_reads_its_batch(tmp_path):
+    class Contract(DefenseContract):
+        entry: ClassVar = {"kind": f"{__name__}:PeekingDefense"}
+
+    with pytest.raises(AssertionError, match="depend on its batch"):
+        Contract().test_scores_are_finite_and_do_not_depend_on_other_texts(tmp_path)

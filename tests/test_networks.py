@@ -17,7 +17,7 @@ from textward import Dataset, InputError, RunError, Threat
 from textward.models.batching import halving, length_groups, settle_close_calls
 from textward.models.storage import save_model
 from textward.solvers.lattice import Aligner
-from textward.solvers.max_pool_intervals import textcnn_margin_bounds
+from textward.solvers.max_pool_intervals import max_pool_margin_bounds
 from twins import doubled, embed, plain_members
 
 TEXTS = st.lists(texts_of("word", 7), min_size=1, max_size=4)
@@ -73,7 +73,7 @@ def test_max_pool_bounds_equal_those_over_whole_sentences(texts, widths, seed, t
     model = doubled(random_network("textcnn", seed, classes=3, widths=widths))
     labels = torch.arange(len(texts)) % 3
     lattice = Aligner(model.vocabulary, threat).lattice(texts)
-    (bounds,) = textcnn_margin_bounds(model, lattice, labels, [threat.delta], torch.float64)
+    (bounds,) = max_pool_margin_bounds(model, lattice, labels, [threat.delta], torch.float64)
     for text, label, bound in zip(texts, labels, bounds, strict=True):
         clean, singles = embed(model, text), plain_members(threat.with_delta(1), text)
         vertices = [clean + threat.delta * (embed(model, it) - clean) for _, it in singles]

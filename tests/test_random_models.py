@@ -8,7 +8,7 @@ from builders import LABELS, audit_with, toy_model
 from test_audit import positive, toy_function
 from textward import InputError, Threat
 from textward.models.external.function import FunctionModel
-from textward.models.network import Wrapper
+from textward.models.wrappers.base import Wrapper
 
 WORSE = Threat({"good": ["fine", "okay"]}, 2)
 

@@ -133,7 +133,7 @@ def test_texts_are_padded_only_where_that_is_safe(saved):
 def test_a_text_that_the_library_fails_on_is_never_robust(saved):
     model = textward.load_model(saved("fails when short"))
     assert model.predict(["ba", "ba de fi go ku"])[0] is None
-    assert not gradients_of(model, ["ba"], np.array([0]))[0].gradient.any()
+    assert not gradients_of(model, ["ba"], np.array([0]))[0].values.any()
     # Without its spaces the text is one token, which the library cannot read.
     text = "ba de fi go"
     data, threat = Dataset.of([text], model.predict([text])), Threat({" ": ["-"]}, 3)
@@ -150,7 +150,7 @@ def test_gradients_equal_those_on_the_librarys_embedding_table(name, saved):
     places = slopes.positions(0, len(TEXTS[0]))
     wanted = table[[slopes.layout.ids[at] for at in places]].numpy()
     assert model.gradient_obstacle() is None and len(places) == 5 and wanted.any()
-    np.testing.assert_allclose(slopes.gradient[places], wanted, atol=1e-4 * np.abs(wanted).max())
+    np.testing.assert_allclose(slopes.values[places], wanted, atol=1e-4 * np.abs(wanted).max())
 
 
 def test_without_gradients_hotflip_declines_and_greedy_goes_on(saved):

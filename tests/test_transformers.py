@@ -12,7 +12,7 @@ import textward
 from builders import audit_with, delimited, read_lines, small_spec
 from networks import FAMILIES, balanced, save_transformer
 from textward import Dataset, InputError, Threat
-from textward.attacks.direct import DIRECT_ATTACKS
+from textward.methods.registry import direct_attacks
 from textward.models.pretrained import transformers_library
 from textward.models.storage import save_model
 from textward.threats.space import apply_edits
@@ -65,10 +65,10 @@ def test_every_witness_replays_through_predict_and_changes_nothing_else(
     (tmp_path / "s.tsv").write_text("dull\tboring\tslow\ngreat\tgood\nunwatchably\tbadly\n")
     options = {"encoder": str(encoder), "synonyms": str(tmp_path / "s.tsv"), "max_queries": 40}
     result = audit_with(
-        model, Dataset.of(texts, model.predict(texts)), threat, *DIRECT_ATTACKS, **options
+        model, Dataset.of(texts, model.predict(texts)), threat, *direct_attacks(), **options
     )
     found = [(row, name, it) for row in result.rows for name, it in row.attacks.items()]
-    assert {name for _, name, _ in found} >= DIRECT_ATTACKS.keys() - {
+    assert {name for _, name, _ in found} >= direct_attacks().keys() - {
         "hotflip_cosine",
         "textfooler",
     }
@@ -76,7 +76,7 @@ def test_every_witness_replays_through_predict_and_changes_nothing_else(
         assert apply_edits(row.text, it["changes"]) == it["text"] and len(it["changes"]) <= 2
         assert it["in_space"] == (it["text"] in threat.space(row.text))
         words = {match.span() for match in WORD.finditer(row.text)}
-        own = DIRECT_ATTACKS[name].brings_candidates
+        own = direct_attacks()[name].brings_candidates
         assert all(change[:2] in words for change in it["changes"]) if own else it["in_space"]
     lines = (json.dumps({"text": it["text"]}) + "\n" for *_, it in found)
     (tmp_path / "w.jsonl").write_text("".join(lines))

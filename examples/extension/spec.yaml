@@ -8,5 +8,6 @@ training: {steps: 100, learning_rate: 0.02, evaluations: 1}
 defenses:
   - none
   - {kind: "sturdy.defense:LabelSmoothing", search: default}
+  - unleet
 search: {trials: 2}
 audit: {methods: [left_to_right, enumerate]}

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from textward.base.errors import InputError, RunError, TextwardError
+from textward.base.plugins import provide as _provide
 from textward.base.version import __version__
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ __all__ = [
     "sweep",
     "train",
 ]
+
+# `model.certify` runs the cascade, which is built on the models.
+_provide("certify", "textward.evaluation.certificates:certify")
 
 # Imported on first use, so that `textward --help` does not wait for torch.
 _HOMES = {

@@ -24,7 +24,7 @@ from textward.training.plan import Plan
 def restored(
     plan: Plan, config: dict[str, Any], backbones: Sequence[Backbone], checkpoints: Checkpoints
 ) -> Fit:
-    """The trial at its last checkpoint, or at its start."""
+    """Rebuild a trial's `Fit`, at its last checkpoint if it has one."""
     study = plan.studies[config["study"]]
     base = None if study.base is None else backbones[study.base]
     fit = Fit(plan, study, json.loads(config["values"]), config["seed"], base)
@@ -59,7 +59,7 @@ def train_defense(
 ) -> None:
     """Checkpoint and report at each validation. `best` is null until the ramp is over.
 
-    `bases` come through Ray's object store, so all trials of a node read one copy of the features.
+    `backbones` come through Ray's object store, so a node's trials share one copy of the features.
     An error is reported, not raised: Tune then restarts only the trials whose worker was lost.
     """
     os.environ.update(secrets)  # MLflow reads its credentials there

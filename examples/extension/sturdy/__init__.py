@@ -1,1 +1,1 @@
-"""A defense, an attack and a model for textward."""
+"""Defenses, an attack, a verifier and a model for textward."""

@@ -1,4 +1,4 @@
-"""`check`."""
+"""The function `textward.check`, the regression gate."""
 
 import os
 from dataclasses import replace
@@ -16,7 +16,7 @@ from textward.evaluation.fingerprints import suite_fingerprints
 from textward.evaluation.gate import CheckResult, compare, require_same_suite
 from textward.evaluation.locating import located, located_source
 from textward.evaluation.results import AuditResult, read_result
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.models.base import Classifier
 from textward.reports.comparison import Entry
 from textward.reports.gate import CHECK_FILES, write_check

@@ -1,4 +1,4 @@
-"""`compare`."""
+"""The function `textward.compare`."""
 
 import os
 import tempfile

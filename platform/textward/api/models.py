@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from textward.base.environment import home_folder
-from textward.base.errors import InputError
 from textward.base.files import fingerprint, staged
 from textward.models.base import Classifier
 from textward.models.devices import best_device
 from textward.models.network import Network
 from textward.models.storage import read_model
-from textward.models.wrappers.siena import Siena
 from textward.spec.schema import Positive, Seed, Settings, validate
 from textward.tracking.store import download, is_model_uri
 
@@ -39,11 +37,7 @@ def load_model(
     with tempfile.TemporaryDirectory() as scratch:
         folder = download(name, Path(scratch)) if is_model_uri(name) else name
         model = read_model(folder, trust_remote_code)
-    if isinstance(model, Siena):
-        model.seed_noise(seed)
-        model.retune(tau_test or model.settings.tau_test)
-    elif tau_test is not None:
-        raise InputError(f"{name} is a {model.kind}, which has no τ. Drop --tau-test.")
+    model.set_noise(seed, tau_test)
     return model
 
 
@@ -60,7 +54,7 @@ def title_of(model: object) -> str:
 
 
 def on_best_device(model: Network) -> Network:
-    """A transformer that will compute in this process gets the GPU, if there is one."""
+    """Move a costly model to the GPU, if there is one."""
     if model.costly:
         model.place(best_device())
     return model

@@ -1,4 +1,4 @@
-"""`patch`."""
+"""The function `textward.patch`."""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""`predict`."""
+"""Writing a model's predictions for `textward predict`."""
 
 import re
 from collections.abc import Iterator

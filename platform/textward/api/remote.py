@@ -57,7 +57,10 @@ def submit(
     resume: bool = False,
     force: bool = False,
 ) -> Job:
-    """`gather` ships what the command needs, and returns its arguments but for --out."""
+    """Submit a command as a job on a cluster.
+
+    `gather` ships what the command needs, and returns its arguments but for --out.
+    """
     if not is_shared(tracking_uri()):
         raise InputError(
             f"The tracking store {without_secrets(tracking_uri())} is a local file, which "
@@ -101,7 +104,7 @@ def submit(
 
 
 def close_runs(job: Job) -> None:
-    """A job that was killed could not end its own."""
+    """End the MLflow runs that a killed job left open."""
     if job.ended:
         end_abandoned(job.notes["run"], "KILLED" if job.status == "STOPPED" else "FAILED")
 

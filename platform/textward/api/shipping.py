@@ -76,7 +76,7 @@ class Shipment:
             self._copy(found, f"{BUILTIN}/{Path(relative).parent}/{found.name}")
 
     def add(self, name: str, beside: Path | None = None) -> str:
-        """What the job calls it. A name that is no local path stays as it is."""
+        """Copy a local path in, and return its name in the job. Other names stay as they are."""
         if name in (*BUILTIN_DATA, *BUILTIN_TABLES, *BUILTIN_VECTORS):
             for relative in _builtin_files(name):
                 self._add_builtin(relative)
@@ -110,7 +110,7 @@ class Shipment:
         }
 
     def add_document(self, schema: type[Settings], path: Path) -> str:
-        """A spec or a suite, with all that it names."""
+        """Copy a spec or a suite in, with every file that it names."""
         document, beside = load_document(schema, path)
         write_json(
             self.folder / "document.yaml", self._rewritten(document.model_dump(mode="json"), beside)

@@ -1,4 +1,4 @@
-"""`train` and `sweep`."""
+"""The functions `textward.train` and `textward.sweep`."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""`counter_fit`."""
+"""The function `textward.counter_fit`."""
 
 import math
 import os

@@ -1,4 +1,4 @@
-"""What keeps a black-box attack close to the original: synonyms, and sentence similarity."""
+"""Constraints that keep a black-box attack's meaning: synonyms, and sentence similarity."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
@@ -120,7 +120,7 @@ class Similarity(Request):
 
 
 class ConstrainedAttack(Attack):
-    """A search on scores alone, with candidates of its own."""
+    """A black-box attack that brings its own candidates, within constraints on meaning."""
 
     brings_candidates = True
 
@@ -138,7 +138,7 @@ class ConstrainedAttack(Attack):
         return _synonyms(self.context.limits), _encoder(self.context.limits)
 
     def synonyms(self, word: str) -> list[str]:
-        """The nearest first, in the word's own case."""
+        """A word's synonyms, the nearest first, in the word's own case."""
         find = self._loaded[0].find
         return [take_case(other, word) for other in find(word) or find(word.lower())]
 
@@ -148,7 +148,7 @@ class ConstrainedAttack(Attack):
     def by_importance(
         self, target: Target, spans: Sequence[Span]
     ) -> Generator[Request, Any, list[Span]]:
-        """By the fall of the true class without the word, plus the rise of a class that wins.
+        """Sort words by how much deleting each one lowers the true class and raises a rival.
 
         Half the budget is kept for the edits; words left without a score come last.
         """

@@ -14,11 +14,10 @@ from textward.methods.base import (
     ZERO_GRADIENTS,
     BatchMethod,
     Case,
-    Context,
     Finding,
-    fooled,
 )
-from textward.models.network import Network, Wrapper
+from textward.methods.context import Context
+from textward.models.network import Network
 
 PLAIN = View()
 
@@ -43,17 +42,24 @@ def drive(searches: dict[Target, Search]) -> None:
 
 
 class Attack(BatchMethod):
-    """A search that is written for one example. Subclasses give `name` and `search`."""
+    """An attack, written as a search on one example. Subclasses give `name` and `search`."""
 
     proves = False
+    direct = True
     spends_queries = True
     needs_gradients = False
     brings_candidates = False  # of its own, which need not lie in the threat's space
 
     def __init__(self, context: Context, view: View = PLAIN) -> None:
         super().__init__(context)
-        self.view, model = view, context.model
-        self.model = model.base if view.on_base and isinstance(model, Wrapper) else model
+        self.view = view
+        if view.on_base:
+            self.model = self.model.wrapped or self.model
+
+    @property
+    def setting(self) -> Context:
+        """The name that release 0.1 gave to `context`."""
+        return self.context
 
     @abstractmethod
     def search(self, target: Target) -> Search:
@@ -61,15 +67,11 @@ class Attack(BatchMethod):
 
     @property
     def network(self) -> Network:
-        assert isinstance(self.model, Network), "model_obstacle() admits no other"
-        return self.model
+        assert self.model.gradients is not None, "model_obstacle() asks for gradients"
+        return self.model.gradients
 
     def model_obstacle(self) -> str | None:
-        if not self.needs_gradients:
-            return None
-        if not isinstance(self.model, Network):
-            return f"it needs gradients, and this is a {self.model.kind}"
-        obstacle = self.model.gradient_obstacle()
+        obstacle = self.model.gradient_obstacle() if self.needs_gradients else None
         return obstacle and f"it needs gradients, and {obstacle}"
 
     def confined(self) -> bool:
@@ -79,7 +81,7 @@ class Attack(BatchMethod):
         return partial(type(self), view=self.view)
 
     def batch_size(self) -> int:
-        """It does not depend on the workers, so neither does the rounding in a batch."""
+        """The examples in one job. It is fixed, so that rounding does not depend on the workers."""
         return 16 if self.model.costly else 64
 
     def warm_up(self) -> None:
@@ -103,6 +105,7 @@ class Attack(BatchMethod):
         context, model = self.context, self.model
         targets = [
             Target(
+                context,
                 model,
                 self.view,
                 case,
@@ -114,7 +117,7 @@ class Attack(BatchMethod):
         drive({target: self._whole_search(target) for target in targets})
         claims = [it for it in targets if it.fooled and it.result]
         if not model.random:
-            flips = fooled(model, [(target.case, target.result) for target in claims])
+            flips = self.confirm([(target.case, target.result) for target in claims])
             claims = [target for target, flipped in zip(claims, flips, strict=True) if flipped]
         return [
             Finding(

@@ -30,6 +30,6 @@ def same_part_of_speech(word: str, other: str) -> bool:
 
 
 def load_word_lists() -> None:
-    """Ahead of an attack, so that the seconds count as set-up."""
+    """Load the lists ahead of an attack, so that the time counts as set-up."""
     _stop_words()
     _coarse_tag("a")

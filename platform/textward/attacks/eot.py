@@ -1,11 +1,12 @@
-"""One attack from several views. They ask about many of the same texts, so a job runs them all."""
+"""Attacking a random model on single draws, on their mean (EOT), and on its base."""
 
 from collections.abc import Mapping, Sequence
 
 from textward.attacks.driver import Attack
 from textward.attacks.search import View
 from textward.base.progress import Progress
-from textward.methods.base import Case, Context, Finding
+from textward.methods.base import Case, Finding
+from textward.methods.context import Context
 from textward.methods.executor import Executor
 
 Wanted = Mapping[View, Sequence[Case | None]]  # None where a view passes over an example
@@ -23,6 +24,7 @@ def _examine(context: Context, job: tuple[type[Attack], Wanted]) -> list[list[Fi
 
 
 def run_views(attack: Attack, wanted: Wanted, executor: Executor, progress: Progress) -> Found:
+    """Run an attack from each view. One job runs them all, since they ask about the same texts."""
     size, total = attack.batch_size(), max(map(len, wanted.values()))
     jobs = [
         (type(attack), {view: cases[first : first + size] for view, cases in wanted.items()})

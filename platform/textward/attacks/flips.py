@@ -5,7 +5,7 @@ import numpy as np
 from textward.base.arrays import Flags, Floats, Ints
 from textward.base.compiling import kernel
 from textward.models.base import Classifier
-from textward.models.symbolic.conv import ConvModel, Weights
+from textward.models.symbolic.conv import Weights
 from textward.models.symbolic.conv_kernels import sum_window
 from textward.solvers.lattice import Aligner, Lattice
 from textward.solvers.margins import pull_back, soft_margin
@@ -58,10 +58,10 @@ def _flip(
 
 
 def has_flip_kernel(model: Classifier, threat: Threat) -> bool:
-    """Whether look-ups serve. They replace one symbol by one, and so never match a substring."""
-    if not isinstance(model, ConvModel) or threat.matches_substrings:
+    """Whether the fast kernel applies: a linear pool, and edits of one symbol for one."""
+    if not model.linear_pool or threat.matches_substrings:
         return False
-    return Aligner(model.vocabulary, threat).aligned
+    return Aligner(model.linear_pool.vocabulary, threat).aligned
 
 
 def flip_once(weights: Weights, lattice: Lattice, rows: Ints, labels: Ints, choices: Ints) -> Ints:

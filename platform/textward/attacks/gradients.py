@@ -16,9 +16,8 @@ from textward.attacks.search import Request, Target
 from textward.base.arrays import Floats, Ints, offsets
 from textward.base.noise import Keys
 from textward.models.batching import length_groups
-from textward.models.devices import plain_kernels
+from textward.models.devices import as_array, plain_kernels
 from textward.models.network import Layout, Network
-from textward.models.symbolic.conv_kernels import as_array
 from textward.threats.space import Edit, Edits, apply_edits, clashes
 
 _BATCH_CHARACTERS = 8000
@@ -39,7 +38,7 @@ class Gradient:
         return places, [spans[at][1] for at in places]
 
     def positions(self, start: int, end: int) -> list[int]:
-        """Those of the tokens that end inside a span of the text."""
+        """The positions of the tokens that end inside a span of the text."""
         places, ends = self._real
         return places[bisect_right(ends, start) : bisect_right(ends, end)]
 
@@ -64,17 +63,18 @@ def gradients_of(
 
 @dataclass(frozen=True)
 class Gradients(Request):
-    """Asks for `Slopes` at texts that were queried already, and so costs no further query."""
+    """Asks for the `Gradient` at texts already queried. The text's budget is not charged again."""
 
     at: Sequence[Edits]
 
     @classmethod
     def serve(cls, asked: Sequence[tuple[Target, "Gradients"]]) -> list[list[Gradient]]:
-        model = asked[0][0].model
-        assert isinstance(model, Network)
+        model = asked[0][0].model.gradients
+        assert model is not None, "the attack's model_obstacle() asks for gradients"
         texts = [target.spell(edits) for target, request in asked for edits in request.at]
         labels = np.array([target.case.label for target, request in asked for _ in request.at])
         keys = np.concatenate([target.next_keys(len(request.at)) for target, request in asked])
+        asked[0][0].context.meter.queries += len(texts)
         found = iter(gradients_of(model, texts, labels, keys))
         replies = [[next(found) for _ in request.at] for _, request in asked]
         for (target, _), reply in zip(asked, replies, strict=True):

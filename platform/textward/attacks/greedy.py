@@ -10,7 +10,6 @@ from textward.attacks.driver import Attack
 from textward.attacks.gradients import Estimator, Gradients
 from textward.attacks.search import Search, Target
 from textward.base.arrays import Floats, Ints
-from textward.models.network import Network
 from textward.threats.space import Edits, single_edits
 
 _NEAR = 8  # characters; an edit changes what other edits this close to it do
@@ -32,7 +31,7 @@ def _expected(edits: Edits, spans: Ints, gains: Floats) -> Floats:
 
 
 class Greedy(Attack):
-    """The first level tries every edit. Later ones retry those that did most, as gains persist."""
+    """Tries every single edit, then adds edits one by one, retrying those that helped most."""
 
     name = "greedy"
     retried = 1 / 3  # the share of the options that later levels try, for each text in the beam
@@ -53,8 +52,7 @@ class Greedy(Attack):
         spans = np.array([option[:2] for option in options])
         gains: Floats = np.zeros(len(options))
         # The gradient only orders the first level, which is of no use if one batch holds it all.
-        has_gradients = isinstance(self.model, Network) and not self.model.gradient_obstacle()
-        if has_gradients and len(options) > min(_FEW, target.left // 2):
+        if self.model.gradients and len(options) > min(_FEW, target.left // 2):
             (gradient,) = yield Gradients([()])
             gains = self._estimator.changes(target.text, (), options, gradient)
         for level in range(delta):

@@ -1,4 +1,4 @@
-"""What the attacks that choose from a model's whole vocabulary share."""
+"""The base class of attacks that choose replacements from a model's whole vocabulary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from textward.attacks.driver import Attack
 from textward.attacks.gradients import Gradient, moved
 from textward.attacks.search import Request, Target
 from textward.base.arrays import Floats, Ints, split_by
+from textward.models.devices import as_array
 from textward.models.network import Lexicon, Network
-from textward.models.symbolic.conv_kernels import as_array
 from textward.threats.space import Edit, Edits
 from textward.threats.threat import take_case
 from textward.threats.words import WORD, is_space
@@ -94,7 +94,7 @@ class LexiconAttack(Attack):
         return as_array(self.network.embedding_matrix())
 
     def units(self, target: Target, made: Edits, gradient: Gradient) -> list[Unit]:
-        """Those that the model reads, edited ones too."""
+        """The words or characters that the model reads, each with its gradient."""
         text, by_word = target.text, self.network.by_word
         spans = [it.span() for it in WORD.finditer(text)] if by_word else _characters(text)
         edited, units = {edit[:2]: edit for edit in made}, []

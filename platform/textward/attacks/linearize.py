@@ -9,29 +9,28 @@ from textward.methods.base import (
     STATE_LIMIT,
     Case,
     Finding,
-    fooled,
     texts_and_labels,
 )
+from textward.methods.layers import SolverMethod
 from textward.solvers.margins import rival_margins
 from textward.solvers.solver import solver_for
 from textward.solvers.worst_case import solve_linearised
 from textward.threats.space import budget_steps
-from textward.verifiers.exact import SolverMethod
 
 _ROUNDS = 4
 
 
 class Linearize(SolverMethod):
-    """It works on the model's tables, as `exact` does, and so spends no queries."""
+    """An attack on the model's weights, as `exact` is a verifier on them. It spends no queries."""
 
     name = "linearize"
     proves = False
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.context.conv, self.context.threat.delta
+        delta = self.context.threat.delta
         texts, labels = texts_and_labels(cases)
-        solver = solver_for(self.context.aligner, texts)
-        weights, limit = model.weights(solver.symbols), self.context.limits.max_states
+        solver = solver_for(self.aligner, texts)
+        weights, limit = self.weights(solver.symbols), self.context.limits.max_states
         findings = [Finding(reason=SEARCH_ENDED) for _ in cases]
         rows, pooled = np.arange(len(cases)), weights.pooled(*solver.originals())
         best = rival_margins(weights.activations(pooled)[-1], labels).min(axis=1)
@@ -48,7 +47,7 @@ class Linearize(SolverMethod):
                 for size in reversed(budget_steps(int(sizes[place])))
                 if np.isfinite(solution.values[place, size])
             ]
-            flips = fooled(model, [(cases[row], edits) for row, edits in tried])
+            flips = self.confirm([(cases[row], edits) for row, edits in tried])
             for (row, edits), flipped in zip(tried, flips, strict=True):
                 if flipped:
                     findings[row].witness = edits

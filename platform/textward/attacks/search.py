@@ -1,4 +1,4 @@
-"""What a search sees of one example, and how it asks about candidates."""
+"""The state of a search on one example, and its requests for the model's answers."""
 
 import random
 from abc import ABC, abstractmethod
@@ -9,13 +9,13 @@ from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from textward.base.arrays import Flags, Floats
 from textward.base.noise import Keys, branch
 from textward.methods.base import Case
-from textward.models.base import NO_PREDICTION, Classifier, predictions
-from textward.solvers.margins import rival_margins
+from textward.methods.context import Context
+from textward.methods.goal import Goal
+from textward.models.base import Classifier
 from textward.threats.space import Edits, Space, apply_edits
 
 _LARGEST_ASK = 256
@@ -26,7 +26,7 @@ _DOUBT = 0.25
 
 
 class View(NamedTuple):
-    """How a search meets the model."""
+    """How a search queries the model: on one draw or their mean, and on the model or its base."""
 
     draws: int = 1  # each answer is the mean of so many
     on_base: bool = False  # it attacks the model under a patch instead
@@ -34,20 +34,19 @@ class View(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """The model on some candidates. One that got no finite answer has infinite odds."""
+    """The model's answers for some candidates. One without finite scores has infinite odds."""
 
     logits: Floats
     odds: Floats  # the log odds of the true class: lower is better for the attack
     flips: Flags
 
     @classmethod
-    def of(cls, draws: Floats, label: int) -> Self:
-        """From logits as [candidate, draw, class]."""
-        winners = predictions(draws)
-        wrong = ((winners != label) & (winners != NO_PREDICTION)).mean(1)
+    def of(cls, goal: Goal, draws: Floats, label: int) -> Self:
+        """Build the answer from logits as [candidate, draw, class]."""
+        wrong = goal.fooled(draws, label).mean(1)
         finite = np.asarray(np.isfinite(draws).all((1, 2)))
         logits = np.where(finite[:, None, None], draws, 0).mean(1)
-        odds = logits[:, label] - logsumexp(np.delete(logits, label, 1), 1)
+        odds = goal.log_odds(logits, label)
         return cls(logits, np.where(finite, odds, np.inf), wrong >= _FIRMLY_WRONG)
 
 
@@ -67,7 +66,8 @@ Search = Generator[Request, Any, None]
 class Target:
     """One example under attack."""
 
-    model: Classifier
+    context: Context
+    model: Classifier  # the context's, or the one inside it
     view: View
     case: Case
     space: Space
@@ -88,7 +88,7 @@ class Target:
 
     @property
     def left(self) -> int:
-        """How many more answers the budget buys."""
+        """How many more candidates the query budget allows."""
         return (self.case.queries - self.spent) // self.model.passes(self.view.draws)
 
     @cached_property
@@ -99,11 +99,12 @@ class Target:
         return apply_edits(self.text, edits)
 
     def next_keys(self, count: int) -> Keys:
-        """[count, draw]: noise that this example has not met before."""
+        """Fresh noise keys for this example, as [count, draw]."""
         self._drawn += count
         return branch(branch([self.key], count, self._drawn - count)[0], self.view.draws)
 
     def settle(self, edits: Edits, odds: float, fooled: bool) -> None:
+        """Record the best text so far, and whether it fools the model."""
         self.result, self.odds, self.fooled = edits, odds, fooled and not self.view.persistent
 
     def explore(
@@ -124,7 +125,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Query(Request):
-    """Asks for an `Answer`. This is the one place where queries are counted."""
+    """Asks for an `Answer`, and charges the queries to the text's budget."""
 
     candidates: Sequence[Edits]
 
@@ -147,19 +148,21 @@ class Query(Request):
     def _compute(wanted: Sequence[tuple[Target, str]], rough: bool) -> None:
         texts = list(dict.fromkeys(text for _, text in wanted))
         if texts:
-            states = dict(zip(texts, wanted[0][0].model.states(texts, rough), strict=True))
+            first = wanted[0][0]
+            computed = first.context.meter.states(first.model, texts, rough)
+            states = dict(zip(texts, computed, strict=True))
             for target, text in wanted:
                 target.states[hash(text)] = states[text]
 
     @staticmethod
     def _answer(target: Target, texts: Sequence[str], asked: int) -> Answer:
-        model = target.model
+        model, context = target.model, target.context
         draws = np.full((asked, target.view.draws, len(model.labels)), np.nan)
         if texts:
             rows = [target.states[hash(text)] for text in texts]
             states = np.array(rows, object if isinstance(rows[0], str) else None)
-            draws[: len(texts)] = model.draw(states, target.next_keys(len(texts)))
-        return Answer.of(draws, target.case.label)
+            draws[: len(texts)] = context.meter.draw(model, states, target.next_keys(len(texts)))
+        return Answer.of(context.goal, draws, target.case.label)
 
     @classmethod
     def serve(cls, asked: Sequence[tuple[Target, "Query"]]) -> list[Answer]:
@@ -170,7 +173,7 @@ class Query(Request):
         if new and model.has_rough_pass() and not model.random:
             logits = np.array([target.states[hash(text)] for target, text in new])
             labels = np.array([target.case.label for target, _ in new])
-            margins = rival_margins(logits, labels).min(1)
+            margins = asked[0][0].context.goal.margins(logits, labels)
             cls._compute([new[at] for at in np.flatnonzero(~(margins > _DOUBT))], rough=False)
         sizes = (len(query.candidates) for _, query in asked)
         return [cls._answer(*pair, size) for pair, size in zip(spelt, sizes, strict=True)]

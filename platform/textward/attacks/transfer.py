@@ -3,23 +3,34 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from textward.attacks.direct import direct_attack
 from textward.attacks.driver import Attack
 from textward.attacks.search import Search, Target, View
+from textward.base.errors import InputError
 from textward.data.dataset import matching_label
 from textward.methods.base import Case, Finding
+from textward.methods.meter import Meter
+from textward.methods.registry import direct_attacks, method_named
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits
 
 
+def direct_attack(name: str) -> type[Attack]:
+    found = method_named(name, direct_attacks())
+    if not issubclass(found, Attack):
+        raise InputError(f"{name} is a verifier. Name an attack under transfer_with.")
+    return found
+
+
 class Transfer(Attack):
     name = "transfer"
+    direct = False
 
     def _on_surrogate(self, persistent: bool = False) -> Attack:
         context, surrogate = self.context, self.context.surrogate
         assert surrogate is not None, "model_obstacle() asks for one"
         view = View(context.limits.draws if surrogate.random else 1, persistent=persistent)
-        return direct_attack(context.limits.transfer_with)(replace(context, model=surrogate), view)
+        theirs = replace(context, model=surrogate, meter=Meter())
+        return direct_attack(context.limits.transfer_with)(theirs, view)
 
     def _classes(self) -> list[int | None]:
         """Each of the model's classes among the surrogate's."""
@@ -45,8 +56,11 @@ class Transfer(Attack):
         return not direct_attack(self.context.limits.transfer_with).brings_candidates
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        """A text that only just fools the surrogate seldom carries over, so a search within the
-        space is also run to its end."""
+        """Craft texts on the surrogate, then try them on the model.
+
+        A text that only just fools the surrogate seldom carries over, so a search within the space
+        is also run to its end.
+        """
         classes, allowed = self._classes(), self.context.limits.max_queries
         theirs = [case._replace(label=classes[case.label] or 0, queries=allowed) for case in cases]
         ways = (False, True) if self.confined() else (False,)

@@ -1,4 +1,4 @@
-"""Array types, and texts laid end to end."""
+"""Array types, and helpers for several sequences that are concatenated in one array."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,14 +12,14 @@ Flags = NDArray[np.bool_]
 
 
 def offsets(lengths: Sequence[int] | Ints) -> Ints:
-    """Where each of several runs starts when they lie end to end, and where the last ends."""
+    """The start of each sequence in their concatenation, followed by the total length."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
 
 
 def split_by(values: NDArray[Any], lengths: Sequence[int]) -> list[NDArray[Any]]:
-    """The runs that lie end to end in `values`."""
+    """Split a concatenated array into pieces of these lengths."""
     return np.split(values, offsets(lengths)[1:-1])
 
 

@@ -1,4 +1,4 @@
-"""The one way in which loops are compiled."""
+"""The numba decorators that compile textward's inner loops."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -17,12 +17,12 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper of kernels. It may not allocate, which spares it the counting of references."""
+    """Compile a helper to be inlined in kernels. It must not allocate arrays."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "_nrt": False}
     return cast(Function, numba.njit(**options)(function))
 
 
 @inlined
 def signed(value: Any) -> int:
-    """In a kernel, int() keeps an unsigned type, and mixing that with a signed one gives floats."""
+    """Cast to a signed integer in a kernel, where mixing signed and unsigned gives floats."""
     return int(np.int64(value))

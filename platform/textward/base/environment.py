@@ -23,14 +23,17 @@ NO_TELEMETRY = {
 
 
 def disable_telemetry() -> None:
-    """Call before importing Ray, MLflow or a Hugging Face library: they read these on import."""
+    """Turn off the telemetry of Ray, MLflow and Hugging Face. Call it before importing them."""
     for name, value in NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
 
 
 def collect_garbage_seldom() -> None:
-    """For processes that are ours alone. Python's collector walks every object of torch and MLflow
-    many times while they are imported, and again at exit, which is a third of a short command."""
+    """Make Python's garbage collector run less often.
+
+    For processes that are ours alone. Python's collector walks every object of torch and MLflow
+    many times while they are imported, and again at exit, which is a third of a short command.
+    """
     gc.set_threshold(200_000, 5, 5)
     atexit.register(gc.freeze)
 
@@ -50,12 +53,12 @@ def enter_job_folder() -> None:
 
 
 def home_folder() -> Path:
-    """Holds the tracking store. Absolute, because trials run in other working directories."""
+    """The absolute path of $TEXTWARD_HOME, which holds the tracking store."""
     return Path(os.environ.get("TEXTWARD_HOME") or ".textward").expanduser().absolute()
 
 
 def cache_folder() -> Path:
-    """Holds downloads, laid out as $TEXTWARD_DATA is."""
+    """The folder for downloads. It has the layout of $TEXTWARD_DATA."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "textward"
     return Path(os.environ.get("TEXTWARD_CACHE") or default).expanduser().absolute()
 

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and stored formats that carry a version."""
+"""Atomic writes, versioned JSON files and content hashes."""
 
 import errno
 import hashlib

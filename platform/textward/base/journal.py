@@ -1,4 +1,4 @@
-"""Finished work, written down as it finishes, so that an interrupted run can go on."""
+"""A journal of finished work, from which an interrupted run resumes."""
 
 import json
 import uuid
@@ -108,6 +108,7 @@ class Journal:
             self._begun = True
 
     def note(self, key: object, shape: Any, value: object) -> None:
+        """Record a value of the type `shape` under a key."""
         if self.path:
             self._write(fingerprint(ascii(key)), shape, value)
 

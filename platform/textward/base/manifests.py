@@ -1,4 +1,4 @@
-"""Which files in a folder textward wrote.
+"""Manifests, which list the files in a folder that textward wrote.
 
 A result comes with a hidden manifest of its files and their checksums. A result without one, from
 release 0.1 or a partial copy, is recognised by its main JSON file and has the files of its layout.

@@ -1,8 +1,8 @@
-"""Names for things that users did not name."""
+"""Unique names for entries that share one."""
 
 
 def distinct(names: list[str]) -> list[str]:
-    """Those that repeat are numbered."""
+    """The names, with a number added to each that occurs more than once."""
     return [
         f"{name}-{names[: at + 1].count(name)}" if names.count(name) > 1 else name
         for at, name in enumerate(names)

@@ -1,4 +1,4 @@
-"""The one rule for what commands write.
+"""Output files and folders: locking them, and replacing only textward's own results.
 
 textward replaces or deletes only files that it wrote itself, only with --force, and never one that
 the command reads. A result is made aside and moved in when it is whole. A folder takes one run at
@@ -59,7 +59,7 @@ def _require_writable(folder: Path) -> None:
 def claim_file(
     path: Path, force: bool, is_ours: Callable[[bytes], bool], inputs: Iterable[Path] = ()
 ) -> None:
-    """Check that a lone file may be written. `is_ours` knows the command's output by its start."""
+    """Refuse unless an output file may be written. `is_ours` tests an existing file's start."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     _require_writable(path.parent)
@@ -77,7 +77,7 @@ def claim_file(
 
 
 class Output:
-    """A result in the making. Write it under `draft`, then `commit` it."""
+    """A result that is being written. Write it under `draft`, then `commit` it."""
 
     def __init__(self, folder: Path, kind: Kind, force: bool, resume: bool, kept: bool) -> None:
         self.folder, self._kind = folder, kind
@@ -90,7 +90,7 @@ class Output:
         self._inputs: list[Path] = []
 
     def protect(self, inputs: Iterable[object]) -> None:
-        """Note the files and folders that the command reads. What is no path is passed over."""
+        """Record the command's input paths, so that none is overwritten. Others are ignored."""
         paths = (Path(it).expanduser() for it in inputs if isinstance(it, str | os.PathLike))
         # A folder around the output, such as the working directory, is not all input.
         self._inputs += [
@@ -230,7 +230,7 @@ def claim_folder(
     resume: bool = False,
     inputs: Iterable[object] = (),
 ) -> Iterator[Output]:
-    """Take a folder for a result with these files. With no `out`, it is a temporary one."""
+    """Lock an output folder for a result with these files. With no `out`, use a temporary one."""
     if resume and force:
         raise InputError("--resume goes on and --force starts over. Choose one.")
     if resume and out is None:

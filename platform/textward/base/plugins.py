@@ -1,7 +1,7 @@
 """Classes from users' own packages, named by an entry point or as `package.module:Class`."""
 
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from inspect import isabstract
@@ -9,19 +9,41 @@ from typing import Any
 
 from textward.base.errors import InputError, suggest
 
+_PROVIDERS: dict[str, str] = {}
+
+
+def provide(service: str, path: str) -> None:
+    """Name the function that serves a lower layer, without importing it yet."""
+    _PROVIDERS[service] = path
+
+
+def provider(service: str) -> Any:
+    return pkgutil.resolve_name(_PROVIDERS[service])
+
 
 @cache
 def _advertised(group: str) -> dict[str, str]:
     return {it.name: f"{it.module}:{it.attr}" for it in entry_points(group=f"textward.{group}")}
 
 
+def plugin_name(found: type, group: str) -> str:
+    """The entry point that names a class, or else its import path."""
+    path = f"{found.__module__}:{found.__qualname__}"
+    return next((name for name, it in _advertised(group).items() if it == path), path)
+
+
 def is_import_path(name: object) -> bool:
     return isinstance(name, str) and ":" in name
 
 
-def find_plugin(name: object, group: str, base: type, what: str, builtin: Iterable[str]) -> Any:
-    """The subclass of `base` that `name` stands for. Callers try their `builtin` names first."""
-    advertised = _advertised(group)
+def find_plugin(
+    name: object, groups: Mapping[str, str], base: type, what: str, builtin: Iterable[str]
+) -> Any:
+    """Import the subclass of `base` that `name` stands for. Callers try `builtin` names first.
+
+    `groups` maps each entry point group to the class in `textward.extend` that it holds.
+    """
+    advertised = {key: it for group in groups for key, it in _advertised(group).items()}
     path = str(name) if is_import_path(name) else advertised.get(str(name))
     if path is None:
         raise InputError(f"Unknown {what} {name!r}. {suggest(str(name), [*builtin, *advertised])}")
@@ -33,7 +55,8 @@ def find_plugin(name: object, group: str, base: type, what: str, builtin: Iterab
             "Install its package on every machine that needs it."
         ) from error
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise InputError(f"{path} is no {what}. Subclass textward.extend.{base.__name__}.")
+        bases = " or ".join(groups.values())
+        raise InputError(f"{path} is no {what}. Subclass textward.extend.{bases}.")
     if isabstract(found):
         lacking = min(getattr(found, "__abstractmethods__"))  # noqa: B009
         raise InputError(f"{path} has no method {lacking}(). Add it.")

@@ -1,4 +1,4 @@
-"""How long work reports on itself. The library is silent; the command line draws bars."""
+"""The interface for progress bars and notes. The library is silent; the command line draws."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ Advance = Callable[[float], None]
 
 
 class Progress:
-    """Ignores everything. Subclasses show it."""
+    """A progress reporter that shows nothing. Subclasses draw bars and print notes."""
 
     @contextmanager
     def bar(self, description: str, total: float) -> Iterator[Advance]:

@@ -20,7 +20,7 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 class Spool(Sequence[Item]):
-    """Quick to add to and to read in order. A jump costs the reading of a page."""
+    """An append-only list on disk. Reading in order is fast; random access loads a page."""
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self._file: IO[bytes] | None = None
@@ -52,7 +52,7 @@ class Spool(Sequence[Item]):
         return self._open[1]
 
     def settled(self) -> Sequence[Item]:
-        """A plain list, if it is short."""
+        """The items as a plain list if they are few, or else the spool itself."""
         return list(self) if len(self) <= _SHORT else self
 
     def __len__(self) -> int:

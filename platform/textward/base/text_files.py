@@ -52,7 +52,7 @@ def read_blocks(path: Path, limit: int = MAX_FILE_BYTES) -> Iterator[bytes]:
 def unbroken_within_limit(
     pieces: Iterable[AnyStr], breaks: Iterable[AnyStr], path: Path
 ) -> Iterator[AnyStr]:
-    """Pass the pieces on, but refuse more than MAX_LINE_LENGTH of them without one of `breaks`."""
+    """Yield the pieces, but refuse a line longer than MAX_LINE_LENGTH. `breaks` end lines."""
     length = 0
     for piece in pieces:
         length = 0 if any(mark in piece for mark in breaks) else length + len(piece)
@@ -74,7 +74,7 @@ def _detect_encoding(raw: bytes) -> str | None:
 
 
 class TextFile:
-    """A text that can be gone through many times, with one block in memory."""
+    """A decoded text file that can be read many times, with one block in memory."""
 
     def __init__(
         self, path: Path, blocks: Callable[[], Iterable[bytes]], encoding: str | None = None
@@ -113,11 +113,11 @@ class TextFile:
 
     @cached_property
     def start(self) -> str:
-        """Enough to tell the format by."""
+        """The start of the text, which is enough to detect its format."""
         return next(self._pieces(), "")
 
     def lines(self) -> Iterator[str]:
-        """With their endings, and parted as by `split_lines`."""
+        """Yield the lines with their endings, split as `split_lines` does."""
         waiting: list[str] = []
         for piece in unbroken_within_limit(self._pieces(), "\n\r", self.path):
             # A last "\r" may be half of an ending.
@@ -141,7 +141,7 @@ def read_text(path: Path, limit: int = MAX_WHOLE_BYTES) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Unlike str.splitlines, it leaves U+2028, form feeds and their like inside a line."""
+    """Split at line breaks only. Unlike str.splitlines, it keeps U+2028 and form feeds."""
     return re.split(r"\r\n|\n|\r", text)
 
 

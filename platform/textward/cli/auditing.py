@@ -1,7 +1,7 @@
 """The commands that judge a model."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -11,80 +11,36 @@ from textward.cli.options import (
     Address,
     Data,
     Detach,
-    Encoding,
     Force,
-    Header,
-    LabelColumn,
     LabelMap,
     Model,
     NoTrack,
     OutFolder,
     Resume,
-    SkipLabels,
     Split,
     TauTest,
-    TextColumn,
     TrustCode,
     Workers,
-    Worksheet,
+    flags,
+    given_flags,
     named_data,
     parse_label_map,
 )
+from textward.spec.schema import AuditSpec, Reading, ThreatSpec
+from textward.spec.signatures import with_keywords
 
 REGRESSION = 1
 
 
+@with_keywords([*flags(ThreatSpec), *flags(AuditSpec), *flags(Reading)])
 def audit(
     context: typer.Context,
     model: Model,
     data: Data,
-    delta: Annotated[int, Option(help="The most edits for each text.")],
     out: OutFolder,
-    threat: Annotated[str | None, Option(help="A built-in table, or a TSV or JSON file.")] = None,
-    level: Annotated[
-        Literal["char", "word"] | None,
-        Option(help="Whether the table acts on characters or words."),
-    ] = None,
-    insert: Annotated[str, Option(metavar="ALPHABET", help="Allow inserting these.")] = "",
-    delete: Annotated[bool, Option("--delete", help="Allow deleting characters.")] = False,
-    swap: Annotated[bool, Option("--swap", help="Allow swapping adjacent characters.")] = False,
-    match_case: Annotated[
-        bool, Option("--match-case", help="Do not apply lower-case entries to capitals.")
-    ] = False,
-    method: Annotated[
-        list[str] | None, Option(help="Run this on every text; repeatable.  [default: the cascade]")
-    ] = None,
+    *,
     split: Split = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    sheet: Worksheet = None,
-    skip_labels: SkipLabels = None,
     label_map: LabelMap = None,
-    limit: Annotated[int | None, Option(help="Audit a seeded sample of this size.")] = None,
-    max_queries: Annotated[
-        int | None, Option(help="Forward passes for each text.  [default: 5000]")
-    ] = None,
-    max_states: Annotated[
-        int | None, Option(help="Numbers that a verifier may hold for a text.  [default: 20000000]")
-    ] = None,
-    max_candidates: Annotated[
-        int | None, Option(help="Steps of `incremental` for a text.  [default: 100000000]")
-    ] = None,
-    surrogate: Annotated[str | None, Option(metavar="MODEL", help="For `transfer`.")] = None,
-    transfer_with: Annotated[
-        str | None, Option(help="The attack that runs on the surrogate.  [default: greedy]")
-    ] = None,
-    beam_width: Annotated[
-        int | None, Option(help="Of `beam` and `hotflip`.  [default: 10]")
-    ] = None,
-    draws: Annotated[int | None, Option(help="To judge a random model.  [default: 64]")] = None,
-    synonyms: Annotated[str | None, Option(help="The table of TextFooler and TextBugger.")] = None,
-    synonym_vectors: Annotated[
-        str | None, Option(help="Take their synonyms from these vectors instead.")
-    ] = None,
-    encoder: Annotated[str | None, Option(help="Their sentence-transformers model.")] = None,
     tau_test: TauTest = None,
     trust_remote_code: TrustCode = False,
     workers: Workers = 1,
@@ -94,6 +50,7 @@ def audit(
     detach: Detach = False,
     force: Force = False,
     no_track: NoTrack = False,
+    **_: Any,
 ) -> None:
     """Give each text a verdict: misclassified, broken, certified or unknown."""
     if sent_to_cluster(context, "audits"):
@@ -107,29 +64,9 @@ def audit(
     result = auditing.audit(
         model,
         named_data(context),
-        Threat(
-            threat,
-            delta,
-            level=level,
-            match_case=match_case,
-            insert=insert,
-            delete=delete,
-            swap=swap,
-        ),
+        Threat(**given_flags(context, ThreatSpec)),
         out=out,
-        methods=method or (),
         label_map=parse_label_map(label_map or []),
-        limit=limit,
-        max_queries=max_queries,
-        max_states=max_states,
-        max_candidates=max_candidates,
-        surrogate=surrogate,
-        transfer_with=transfer_with,
-        beam_width=beam_width,
-        draws=draws,
-        synonyms=synonyms,
-        synonym_vectors=synonym_vectors,
-        encoder=encoder,
         tau_test=tau_test,
         trust_remote_code=trust_remote_code,
         workers=workers,
@@ -138,6 +75,7 @@ def audit(
         track=not no_track,
         force=force,
         progress=TerminalProgress(),
+        **given_flags(context, AuditSpec),
     )
     show_sections([audit_section(Entry(model, result))])
     say(f"Report: {out / 'report.html'}")

@@ -1,15 +1,18 @@
 """The arguments and flags that several commands share."""
 
+from collections.abc import Iterator
+from inspect import Parameter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Union, cast, get_args, get_origin
 
 from typer import Argument, Context, Option
 
 from textward.base.errors import InputError
+from textward.spec.schema import Reading, Settings, validate
 
 if TYPE_CHECKING:
     from textward.data.dataset import Dataset
-    from textward.spec.schema import Reading
 
 SpecFile = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec.")]
 Model = Annotated[
@@ -27,19 +30,6 @@ Data = Annotated[str, Option(help="A built-in name, a file, a folder, or hf:owne
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
 OutFile = Annotated[Path, Option(metavar="FILE", help="The file to write.")]
 Split = Annotated[str | None, Option(help="The split to read.  [default: test]")]
-TextColumn = Annotated[str | None, Option(help="The column that holds the texts.")]
-LabelColumn = Annotated[str | None, Option(help="The column that holds the labels.")]
-Encoding = Annotated[str | None, Option(help="The data file's encoding, such as cp1251.")]
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the file has one.")]
-Worksheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
-SkipLabels = Annotated[
-    list[str] | None,
-    Option(
-        "--skip-label",
-        metavar="LABEL",
-        help="Leave out the rows with this label, or with none for ''; repeatable.",
-    ),
-]
 Force = Annotated[bool, Option("--force", help="Replace a finished result.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Record nothing in MLflow.")]
 
@@ -52,6 +42,34 @@ Detach = Annotated[bool, Option("--detach", help="Return once the job is submitt
 Workers = Annotated[int, Option(help="Above 1, share the work among Ray actors.")]
 
 
+def _plain_type(annotation: Any) -> Any:
+    """The type without its constraints. Of a union, the first member."""
+    wrapped = get_origin(annotation) in (Annotated, Union, UnionType)
+    return _plain_type(get_args(annotation)[0]) if wrapped else annotation
+
+
+def flags(schema: type[Settings], *keys: str) -> Iterator[Parameter]:
+    """A flag for each of a schema's options, or for these `keys`. One that is not given is None."""
+    for key, field in schema.model_fields.items():
+        if not isinstance(extra := field.json_schema_extra, dict) or (keys and key not in keys):
+            continue
+        name, kind = extra["flag"] or f"--{key.replace('_', '-')}", _plain_type(field.annotation)
+        name = f"{name}/--no-{key}" if kind is bool and field.default is None else name
+        text = f"{field.description}{' Repeatable.' * (get_origin(kind) is list)}"
+        text += f"  [default: {field.default}]" if field.default and not field.is_required() else ""
+        flag = Option(str(name), help=text, metavar=cast(str | None, extra["metavar"]))
+        default = Parameter.empty if field.is_required() else None
+        yield Parameter(
+            key, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind | None, flag]
+        )
+
+
+def given_flags(context: Context, schema: type[Settings]) -> dict[str, Any]:
+    """The values of those of a schema's flags that the command was given."""
+    values = {key: context.params.get(key) for key in schema.model_fields}
+    return {key: it for key, it in values.items() if it not in (None, (), [])}
+
+
 def parse_label_map(pairs: list[str]) -> dict[str, str]:
     # A lone pair may hold a comma in a label; several pairs in one flag are parted by commas.
     parts = [it for pair in pairs for it in (pair.split(",") if pair.count("=") > 1 else [pair])]
@@ -60,10 +78,8 @@ def parse_label_map(pairs: list[str]) -> dict[str, str]:
     return dict(part.split("=", 1) for part in parts)
 
 
-def reading_flags(context: Context) -> "Reading":
-    from textward.spec.schema import Reading, validate
-
-    return validate(Reading, {key: context.params.get(key) for key in Reading.model_fields})
+def reading_flags(context: Context) -> Reading:
+    return validate(Reading, given_flags(context, Reading))
 
 
 def named_data(context: Context, labelled: bool = True) -> "Dataset":

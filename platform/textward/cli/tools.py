@@ -2,45 +2,40 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from textward.cli.options import (
     Data,
-    Encoding,
     Force,
-    Header,
-    LabelColumn,
     Model,
     OutFile,
-    SkipLabels,
     Split,
     TauTest,
-    TextColumn,
     TrustCode,
-    Worksheet,
+    flags,
     named_data,
 )
+from textward.spec.schema import Reading
+from textward.spec.signatures import with_keywords
 
 _SKIPPED_SHOWN = 50
 
 
+@with_keywords(flags(Reading, "text_column", "encoding", "header", "sheet"))
 def predict(
     context: typer.Context,
     model: Model,
     data: Data,
     out: OutFile,
     split: Split = None,
-    text_column: TextColumn = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    sheet: Worksheet = None,
     seed: Annotated[int | None, Option(help="Makes a patched model repeat.")] = None,
     tau_test: TauTest = None,
     trust_remote_code: TrustCode = False,
     force: Force = False,
+    **_: Any,
 ) -> None:
     """Write each row's prediction and logits as JSON Lines."""
     from textward.api.models import load_model, on_best_device
@@ -85,17 +80,13 @@ def ui(
     serve(host, port)
 
 
+@with_keywords(flags(Reading))
 def inspect(
     context: typer.Context,
     data: Annotated[str, Argument(metavar="DATA", help="As for --data.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     split: Split = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    sheet: Worksheet = None,
-    skip_labels: SkipLabels = None,
+    **_: Any,
 ) -> None:
     """Show what is read: rows, labels, columns, encoding, and the lines that were skipped."""
     from textward.cli.terminal import say, show_table, warn

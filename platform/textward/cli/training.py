@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -16,23 +16,22 @@ from textward.cli.options import (
     Address,
     Data,
     Detach,
-    Encoding,
     Force,
-    Header,
-    LabelColumn,
     LabelMap,
     Model,
     NoTrack,
     OutFolder,
     Resume,
-    SkipLabels,
     SpecFile,
-    TextColumn,
     TrustCode,
-    Worksheet,
+    flags,
+    given_flags,
     parse_label_map,
     reading_flags,
 )
+from textward.spec.schema import Reading
+from textward.spec.siena import SienaOptions
+from textward.spec.signatures import with_keywords
 
 _CONSTANT = "The model predicts one class for every text. Train it longer."
 
@@ -44,18 +43,14 @@ def _program() -> str:
     return "textward" if on_path or not script.exists() else shlex.quote(os.path.relpath(script))
 
 
+@with_keywords(flags(Reading))
 def init(
     context: typer.Context,
     data: Annotated[str | None, typer.Argument(metavar="DATA", help="As for --data.")] = None,
     named: Annotated[str | None, Option("--data", hidden=True)] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The spec to write.")] = Path("spec.yaml"),
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    sheet: Worksheet = None,
-    skip_labels: SkipLabels = None,
     force: Force = False,
+    **_: Any,
 ) -> None:
     """Write a commented spec for your own data."""
     if (data is None) == (named is None):
@@ -125,29 +120,19 @@ def train(
     say(f"Model: {out / 'model'}")
 
 
+@with_keywords([*flags(SienaOptions), *flags(Reading)])
 def patch(
     context: typer.Context,
     model: Model,
     data: Data,
     out: OutFolder,
-    tau_train: Annotated[float | None, Option(help="τ in training.  [default: 0.1]")] = None,
-    tau_test: Annotated[float | None, Option(help="τ at inference.  [default: 0.1]")] = None,
-    heads: Annotated[int | None, Option(help="K.  [default: 5]")] = None,
-    candidates: Annotated[int | None, Option(help="T.  [default: 3]")] = None,
-    gamma: Annotated[float | None, Option(help="γ.  [default: 0.5]")] = None,
-    beta_every: Annotated[int | None, Option(help="Steps for each β step.  [default: 20]")] = None,
     steps: Annotated[int | None, Option(help="Training steps.  [default: 400]")] = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    sheet: Worksheet = None,
-    skip_labels: SkipLabels = None,
     label_map: LabelMap = None,
     trust_remote_code: TrustCode = False,
     seed: Annotated[int, Option(help="Fixes the splits and the training.")] = 0,
     force: Force = False,
     no_track: NoTrack = False,
+    **_: Any,
 ) -> None:
     """Put SIENA's stochastic experts on a trained model."""
     from textward.api import patching
@@ -159,12 +144,6 @@ def patch(
         model,
         data,
         out,
-        tau_train=tau_train,
-        tau_test=tau_test,
-        heads=heads,
-        candidates=candidates,
-        gamma=gamma,
-        beta_every=beta_every,
         steps=steps,
         trust_remote_code=trust_remote_code,
         seed=seed,
@@ -172,7 +151,7 @@ def patch(
         label_map=parse_label_map(label_map or []),
         track=not no_track,
         progress=TerminalProgress(),
-        **dict(reading_flags(context)),
+        **given_flags(context, SienaOptions) | given_flags(context, Reading),
     )
     say(f"On validation the patched model is {percent(result.validation.clean)}% clean.")
     warn([_CONSTANT] * result.constant)

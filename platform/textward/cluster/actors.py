@@ -12,7 +12,7 @@ from ray.exceptions import ObjectLostError, RayActorError
 from textward.base.errors import RunError
 from textward.cluster.outcomes import fetch
 from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.methods.executor import Done, Executor, Job, work
 from textward.models.devices import best_device
 from textward.spec.schema import Resources
@@ -47,7 +47,7 @@ class _Task:
 
 
 class RayExecutor(Executor):
-    """One actor to a GPU, as long as there are GPUs. A lost actor is replaced, and its jobs redone.
+    """Runs jobs on Ray actors, one to each GPU. A lost actor is replaced, and its jobs redone.
 
     A replacement gets work only once it runs, so the others go on if there is no room for it.
     """
@@ -86,8 +86,9 @@ class RayExecutor(Executor):
     def describe(self) -> list[dict[str, Any]]:
         return self._on_each({actor: actor.place.remote() for actor in self._ready()})
 
-    def share(self, shared: object) -> None:
-        self._shared, late = ray.put(shared), self._starting.values()
+    def share(self, context: Context) -> None:
+        super().share(context)
+        self._shared, late = ray.put(context), self._starting.values()
         calls = {actor: actor.hold.remote(self._shared) for actor in self._gpus}
         self._starting = {calls.pop(actor): actor for actor in late}
         self._on_each(calls)
@@ -134,7 +135,7 @@ def _new_actor(has_gpu: bool) -> Any:
 
 
 class ActorsOnDemand:
-    """One pool for a sweep's test audits, since actors take seconds to start.
+    """A pool of actors that starts on first use, and serves all of a sweep's test audits.
 
     It starts when the trials have ended, so the two never wait for each other's resources.
     """

@@ -1,4 +1,4 @@
-"""Where trials keep their checkpoints: an actor beside the driver, so no disk need be shared."""
+"""Trials' checkpoints. An actor beside the driver stores them, so no shared disk is needed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,7 +27,7 @@ def _checksum(files: Files) -> bytes:
 
 
 class CheckpointStore:
-    """A folder or an s3:// prefix. A checkpoint is one file, so it is whole or absent."""
+    """Checkpoints in a folder or under an s3:// prefix. Each is one file, written atomically."""
 
     def __init__(self, location: str) -> None:
         try:
@@ -85,7 +85,7 @@ class _StoreActor:
 
 
 class Checkpoints:
-    """What a trial holds. It also takes what the trial could not send to MLflow."""
+    """A trial's handle on the checkpoint actor, which also queues its unsent MLflow events."""
 
     def __init__(self, actor: Any) -> None:
         self._actor = actor

@@ -1,4 +1,4 @@
-"""What comes back from a worker, or else an error that users can read."""
+"""Fetching a worker's result, with Ray's errors turned into short ones."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A Ray to run on: the one that the program has joined, or a local one for the occasion."""
+"""Connecting to Ray: the cluster that the program has joined, or else a local one."""
 
 import logging
 import os
@@ -50,7 +50,7 @@ def ray_session() -> Iterator[None]:
 
 
 def join_cluster() -> None:
-    """From inside a job, where Ray has set the address."""
+    """Connect to the cluster from inside a job, where Ray has set the address."""
     ray.init(logging_level=logging.ERROR, log_to_driver=False)
 
 
@@ -80,7 +80,7 @@ def trial_slots(cpus: float, gpus: float) -> int:
 
 
 def check_resources(cpus: float, gpus: float) -> None:
-    """Ray would wait for ever for a trial that fits no node. A cluster may yet grow one."""
+    """Refuse a trial that fits no node of a local Ray, which would wait for ever."""
     sizes = node_sizes()
     if not in_job() and not any(
         cpus <= has_cpus and gpus <= has_gpus for has_cpus, has_gpus in sizes

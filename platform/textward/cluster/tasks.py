@@ -1,4 +1,4 @@
-"""One job on a worker that has a trial's resources."""
+"""Running functions as Ray tasks that have a trial's resources."""
 
 from collections.abc import Callable
 from typing import TypeVar

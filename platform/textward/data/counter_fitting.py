@@ -57,7 +57,7 @@ def counter_fit(
     epochs: int = 20,
     progress: Progress = SILENT,
 ) -> Vectors:
-    """Unit vectors. A pair that is listed as both counts as antonyms."""
+    """Counter-fit vectors, and return unit vectors. A pair in both lists counts as antonyms."""
     values = _unit(vectors.values)
     repelled = _indexed(antonyms, vectors.rows)
     attracted = _indexed(synonyms, vectors.rows) - repelled

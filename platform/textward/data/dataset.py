@@ -19,7 +19,7 @@ _TITLES = ("above the header", "repeats the header")
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """`labels` holds each row's label name, and is None for texts without labels."""
+    """Texts with their labels. `labels` holds each row's label name, or is None without any."""
 
     name: str
     split: str | None
@@ -55,7 +55,7 @@ class Dataset:
         )
 
     def in_memory(self) -> Self:
-        """Rows that were just read lie in spools, which are slow to jump about in."""
+        """The same rows in plain lists, which are faster than spools for random access."""
         labels = tuple(self.labels) if self.labels else None
         return replace(self, texts=tuple(self.texts), labels=labels, indices=tuple(self.indices))
 
@@ -105,7 +105,7 @@ class Dataset:
         return ids
 
     def label_ids(self, names: Sequence[str]) -> Ints:
-        """`classes`, for each row."""
+        """Each row's class index among a model's label names."""
         classes = self.classes(names)
         return np.array([classes[label] for label in self.required_labels()], np.int64)
 
@@ -137,7 +137,7 @@ class Dataset:
 
 
 def matching_label(label: str, names: Sequence[str]) -> int | None:
-    """The one name that is this label. LABEL_3 is how transformers spells an unnamed class 3."""
+    """The index of the name that matches a label, or None. LABEL_3 also matches "3"."""
     spellings = (label.casefold(), f"label_{label}")
     matches = [at for at, name in enumerate(names) if name == label] or [
         at for at, name in enumerate(names) if name.casefold() in spellings

@@ -1,4 +1,4 @@
-"""What a cell means as a label."""
+"""Turning cells into label names."""
 
 import re
 import unicodedata
@@ -65,7 +65,10 @@ def labels_to_skip(written: Sequence[str], listed: Sequence[str]) -> set[str]:
 def name_labels(
     labels: Spool[str], listed: Sequence[str], skipped: set[str], origin: str
 ) -> tuple[Spool[str], tuple[str, ...]]:
-    """Numbers index the listed names, if there are any. Spellings that differ in case are one."""
+    """Give each row its final label name.
+
+    Numbers index the listed names, if there are any. Spellings that differ in case are one.
+    """
     distinct = set(labels)
     if (
         listed

@@ -35,7 +35,7 @@ _MOST_LIST_BYTES = 16 << 20
 
 
 class DataSource:
-    """Knows which splits exist, and reads them. A lone file or set of classes has none."""
+    """A source of data, which lists and reads its splits. A single file has no splits."""
 
     def __init__(self, source: str | os.PathLike[str], reading: Reading) -> None:
         self._reading = reading
@@ -161,7 +161,7 @@ def _folder_parts(folder: Path) -> dict[str | None, Path]:
 def open_data(
     source: str | os.PathLike[str], split: str | None, reading: Reading, labelled: bool = True
 ) -> Dataset:
-    """As `load_data`, for work that goes through the rows in order: they wait on disk."""
+    """Read rows as `load_data` does, but keep them on disk for work that reads them in order."""
     found = DataSource(source, reading)
     return found.read(split or ("test" if found.splits else None), labelled)
 

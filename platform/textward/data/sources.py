@@ -26,7 +26,7 @@ _READ_SECONDS = 30
 
 
 class DownloadError(Exception):
-    """Its message is the cause alone."""
+    """A download failed. The message holds only the cause."""
 
 
 class Source(Protocol):
@@ -57,7 +57,7 @@ def _hub() -> str:
 
 
 def probe_hub(repository: str) -> None:
-    """Fail within seconds, where the library would retry for minutes.
+    """Check within seconds that the hub can be reached. The library would retry for minutes.
 
     It asks from a thread, as a socket's timeout does not cover a name look-up that hangs.
     """
@@ -78,7 +78,7 @@ def probe_hub(repository: str) -> None:
 
 
 def check_hub_answers(repository: str) -> None:
-    """A refusal is an answer: it may only mean that a token is needed."""
+    """Fail if the hub gives no answer. A refusal passes, since a token may be all it needs."""
     try:
         probe_hub(repository)
     except DownloadError as error:

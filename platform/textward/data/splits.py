@@ -39,9 +39,10 @@ class Splits:
 
 
 def hold_out(data: Dataset, names: list[str], seed: int, seen: Keys) -> list[Dataset]:
-    """The rest of `data`, then a stratified split for each name. Near-duplicates stay together.
+    """Split named, stratified parts off a data set.
 
-    Texts whose keys are `seen` are held out only where a class has too few others.
+    The rest of `data`, then a stratified split for each name. Near-duplicates stay together. Texts
+    whose keys are `seen` are held out only where a class has too few others.
     """
     labels, keys = data.required_labels(), text_keys(data.texts)
     is_seen = is_among(keys, seen)
@@ -71,7 +72,10 @@ def hold_out(data: Dataset, names: list[str], seed: int, seen: Keys) -> list[Dat
 
 
 def load_splits(spec: DataSpec, seed: int, seen: Keys = _NO_KEYS) -> Splits:
-    """`seen` are the `text_keys` of the rows that a starting model was trained on."""
+    """Load or make the training, validation and test splits.
+
+    `seen` are the `text_keys` of the rows that a starting model was trained on.
+    """
     source = DataSource(spec.source, spec)
     lone = not source.splits and spec.train_split == "train"
     train = source.read(None if lone else spec.train_split).in_memory().renamed(spec.label_map)

@@ -59,7 +59,7 @@ def _read(path: Path, modified: int) -> Vectors:
 
 
 def load_vectors(source: str) -> Vectors:
-    """Of a word that is listed twice, the first vector counts."""
+    """Read a file of word vectors. If a word is listed twice, the first vector counts."""
     path = vectors_path(source)
     return _read(path, path.stat().st_mtime_ns)
 

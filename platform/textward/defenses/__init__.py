@@ -1,1 +1,1 @@
-"""Training recipes."""
+"""The defenses: one file for each loss or wrapper."""

@@ -1,4 +1,4 @@
-"""Adversarial training: each text is joined by what HotFlip makes of it."""
+"""Adversarial training: train on each text and on its HotFlip attack."""
 
 import numpy as np
 from torch import Tensor
@@ -7,7 +7,7 @@ from textward.attacks.flips import flip_once, has_flip_kernel
 from textward.attacks.gradients import Estimator, gradients_of
 from textward.defenses.augment import AugmentOptions
 from textward.defenses.base import Batch, Defense, mixed_loss
-from textward.models.symbolic.conv_kernels import as_array
+from textward.models.devices import as_array
 from textward.threats.space import Edits, apply_edits, single_edits, with_edit
 
 
@@ -18,13 +18,13 @@ class AdversarialTraining(Defense[AugmentOptions]):
 
     def _logits_by_look_ups(self, batch: Batch, delta: int) -> Tensor:
         lattice = self.aligner.lattice(batch.texts)
-        tables = self.conv.tables(lattice.symbols)
-        weights = self.conv.weights_with(as_array(tables))
+        tables = self.pool.tables(lattice.symbols)
+        weights = self.pool.weights_with(as_array(tables))
         rows, choices = np.arange(len(batch.texts)), np.zeros_like(lattice.kinds)
         for _ in range(delta):
             rows = flip_once(weights, lattice, rows, batch.labels, choices)
         clean, flipped = (lattice.ids(), lattice.starts), (lattice.ids(choices), lattice.starts)
-        return self.conv.paired_logits(tables, clean, flipped)
+        return self.pool.paired_logits(tables, clean, flipped)
 
     def _flipped(self, batch: Batch, delta: int) -> list[str]:
         estimator, flipped = Estimator(self.model), list(batch.texts)

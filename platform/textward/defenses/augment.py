@@ -1,4 +1,4 @@
-"""Data augmentation: each text is joined by a random member of its space."""
+"""Data augmentation: train on each text and on a random member of its space."""
 
 import random
 

@@ -1,4 +1,4 @@
-"""What a defense is: settings, and a loss for a batch."""
+"""The base class of defenses."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,9 +12,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from textward.base.arrays import Ints
+from textward.models.capabilities import LinearPool
 from textward.models.network import Embedded, Network
-from textward.models.symbolic.base import SymbolicModel
-from textward.models.symbolic.conv import ConvModel
 from textward.models.wrappers.siena import StoredFeatures
 from textward.solvers.lattice import Aligner
 from textward.spec.schema import Settings
@@ -55,6 +54,8 @@ class Update(NamedTuple):
 
 
 class Defense(ABC, Generic[Options]):
+    """A way to train a model. Subclasses give `kind`, `schema` and `loss`."""
+
     kind: ClassVar[str]
     schema: type[Options]
 
@@ -73,7 +74,7 @@ class Defense(ABC, Generic[Options]):
 
     @staticmethod
     def obstacle(model: Network, threat: Threat) -> str | None:
-        """Why such a model cannot be trained so against this threat."""
+        """Why the defense cannot train this model against this threat, or None if it can."""
         return None
 
     @classmethod
@@ -89,7 +90,7 @@ class Defense(ABC, Generic[Options]):
     def loss(self, batch: Batch) -> Tensor: ...
 
     def embedded_loss(self, embedded: Embedded, batch: Batch) -> Tensor:
-        """The loss that `with: embedding_adversarial` raises, and then adds."""
+        """The loss on embedded texts, which `with: embedding_adversarial` perturbs."""
         return cross_entropy(self.model.classify(embedded), batch.targets)
 
     def side_weights(self) -> dict[Tensor, float]:
@@ -120,18 +121,18 @@ class Defense(ABC, Generic[Options]):
         return {}
 
     @property
-    def conv(self) -> ConvModel:
-        assert isinstance(self.model, ConvModel), "obstacle() admits conv models only"
-        return self.model
+    def pool(self) -> LinearPool:
+        assert self.model.linear_pool, "obstacle() asks for one"
+        return self.model.linear_pool
 
     @cached_property
     def aligner(self) -> Aligner:
-        assert isinstance(self.model, SymbolicModel), "obstacle() admits no other"
-        return Aligner(self.model.vocabulary, self.threat)
+        assert self.model.bounds, "obstacle() asks for them"
+        return Aligner(self.model.bounds.vocabulary, self.threat)
 
 
 def mixed_loss(logits: Tensor, targets: Tensor, clean_weight: float) -> Tensor:
-    """`logits` hold the clean texts, then as many perturbed ones."""
+    """The weighted cross-entropy of `logits` that hold clean texts, then as many perturbed ones."""
     losses = cross_entropy(logits, torch.cat([targets, targets]), reduction="none")
     shares = np.repeat([clean_weight, 1 - clean_weight], len(targets)) / len(targets)
     return losses @ torch.from_numpy(shares).to(losses)

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from textward.attacks.linearize import Linearize
 from textward.defenses.base import Batch, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
+from textward.models.devices import as_array
 from textward.models.network import Network
-from textward.models.symbolic.conv_kernels import as_array
 from textward.solvers.solver import solver_for
 from textward.solvers.worst_case import worst_texts
 from textward.spec.schema import DEFAULT_MAX_STATES
@@ -27,9 +27,9 @@ class ExactTraining(ScheduledDefense):
         return math.ceil(super().delta(done))
 
     def loss(self, batch: Batch) -> Tensor:
-        model, kappa, delta = self.conv, self.kappa(batch.done), self.delta(batch.done)
+        model, kappa, delta = self.pool, self.kappa(batch.done), self.delta(batch.done)
         if kappa == 1 or delta == 0:
-            return cross_entropy(model(batch.texts), batch.targets)
+            return cross_entropy(self.model(batch.texts), batch.targets)
         solver = solver_for(self.aligner, batch.texts)
         tables = model.tables(solver.symbols)
         weights = model.weights_with(as_array(tables))

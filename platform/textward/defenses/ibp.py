@@ -6,9 +6,8 @@ from torch.nn.functional import cross_entropy
 from textward.defenses.base import Batch
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.network import Network
-from textward.models.symbolic.textcnn import TextCnn
 from textward.solvers.intervals import margin_bounds
-from textward.solvers.max_pool_intervals import textcnn_margin_bounds
+from textward.solvers.max_pool_intervals import max_pool_margin_bounds
 from textward.threats.threat import Threat
 from textward.verifiers.ibp import IntervalBounds
 
@@ -26,14 +25,16 @@ class IntervalTraining(ScheduledDefense):
         if kappa == 1:
             return cross_entropy(model(batch.texts), targets)
         lattice = self.aligner.lattice(batch.texts)
-        if isinstance(model, TextCnn):
+        if model.max_pool:
             logits = model(batch.texts)
-            (margins,) = textcnn_margin_bounds(model, lattice, targets, [delta], logits.dtype)
+            (margins,) = max_pool_margin_bounds(
+                model.max_pool, lattice, targets, [delta], logits.dtype
+            )
         else:
-            model, tables = self.conv, self.conv.tables(lattice.symbols)
-            logits = model.logits(tables, lattice.ids(), lattice.starts)
-            layers = [(layer.weight.T, layer.bias) for layer in model.linear_layers()]
-            margins = margin_bounds(tables, model.bias, layers, lattice, targets, delta)
+            pool, tables = self.pool, self.pool.tables(lattice.symbols)
+            logits = pool.logits(tables, lattice.ids(), lattice.starts)
+            layers = [(layer.weight.T, layer.bias) for layer in pool.linear_layers()]
+            margins = margin_bounds(tables, pool.bias, layers, lattice, targets, delta)
         return kappa * cross_entropy(logits, targets) + (1 - kappa) * cross_entropy(
             -margins, targets
         )

@@ -38,7 +38,9 @@ DEFENSES = {defense.kind: defense for defense in _ALL}
 def defense_named(kind: object) -> type[Defense[Any]]:
     if isinstance(kind, str) and kind in DEFENSES:
         return DEFENSES[kind]
-    found: type[Defense[Any]] = find_plugin(kind, "defenses", Defense, "defense kind", DEFENSES)
+    found: type[Defense[Any]] = find_plugin(
+        kind, {"defenses": "Defense"}, Defense, "defense kind", DEFENSES
+    )
     if not (hasattr(found, "kind") and hasattr(found, "schema")):
         raise InputError(
             f"The defense {kind} needs a `kind` and a `schema`. Set them in its class."

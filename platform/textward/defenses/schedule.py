@@ -27,7 +27,7 @@ class ScheduleOptions(Settings):
         return self
 
     def height(self, done: float) -> float:
-        """From 0 in the warm-up to 1 after the ramp."""
+        """How far the ramp has risen: 0 during the warm-up, and 1 after the ramp."""
         if done >= self.warmup + self.ramp:
             return 1.0
         if done <= self.warmup:

@@ -30,7 +30,7 @@ class ScrnnOptions(Settings):
 
 
 def garble(word: str, rng: random.Random) -> str:
-    """The paper's swap, drop, add or keyboard error, at any letter."""
+    """Put one of the paper's typos in a word: a swap, a drop, an addition or a keyboard error."""
     at = rng.randrange(len(word))
     head, letter, tail = word[:at], word[at], word[at + 1 :]
     keys = KEYBOARDS["keyboard_all"].get(letter, ascii_lowercase)
@@ -58,7 +58,7 @@ class WordRecognition(Defense[ScrnnOptions]):
         return Recogniser(RecogniserSettings(words=words, units=options.units), model)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Only strange words are ever looked up, so only those are asked about."""
+        """The cross-entropy of recognising garbled words. Known words are never corrected."""
         model, rng = self.model, random.Random(batch.seed)
         sentences, asked, answers = [words_of(text) for text in batch.texts], [], []
         for row, words in enumerate(sentences):

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -17,31 +16,14 @@ from textward.models.base import predictions
 from textward.models.devices import plain_kernels
 from textward.models.network import Embedded, Network
 from textward.models.wrappers.divergence import head_divergence
-from textward.models.wrappers.siena import Depth, Siena, SienaSettings
-from textward.spec.schema import Count, Dropout, Positive, Settings, Share, Weight
+from textward.models.wrappers.siena import Siena, SienaSettings
+from textward.spec.siena import SienaOptions
 
 _BETA_ROWS = 0.1  # the share of the training rows that only β learns from
 _BETA_BATCH = 16
 _BETA_RATE = 0.05  # β takes few steps
 _SETTLING = 0.2  # the last share of the steps, which trains the chosen architectures alone
 _FIDELITY_DRAWS = 32
-
-
-class SienaOptions(Settings):
-    tau_train: Positive = 0.1
-    tau_test: Positive | Annotated[tuple[Positive, ...], Field(min_length=1)] = 0.1
-    heads: Annotated[int, Field(ge=1, le=64, strict=True)] = 5
-    candidates: Depth = 3
-    gamma: Weight = 0.5
-    beta_every: Count = 20
-    head_size: Count = 128
-    dropout: Dropout | None = None  # on the features; by default the base's own, if it names one
-    stochastic: bool = True  # the SE module
-    multi_expert: bool = True  # the ME module; without it every head has one hidden layer
-    max_drop: Share = 0.01
-
-    def taus(self) -> Sequence[float]:
-        return self.tau_test if isinstance(self.tau_test, tuple) else [self.tau_test]
 
 
 class SienaPatching(Defense[SienaOptions]):
@@ -75,7 +57,10 @@ class SienaPatching(Defense[SienaOptions]):
         return patched
 
     def take_rows(self, corpus: Corpus) -> Ints:
-        """The paper's β learns on the validation rows. Trials are scored on those, so not here."""
+        """Hold some training rows out for β, and return the rest.
+
+        The paper's β learns on the validation rows. Trials are scored on those, so not here.
+        """
         order = np.random.default_rng([corpus.seed, 1]).permutation(len(corpus.texts))
         if stored := corpus.features:  # a text that the base cannot read has none to learn from
             unread = set(compress(stored.texts, np.isnan(stored.values[:, 0])))
@@ -137,7 +122,10 @@ class SienaPatching(Defense[SienaOptions]):
 
     @torch.no_grad()
     def is_faithful(self, validation: Corpus) -> bool:
-        """Noise passes for robustness, so a search left to itself would trade accuracy for it."""
+        """Whether the patch keeps its base's clean accuracy within `max_drop`.
+
+        Noise passes for robustness, so a search left to itself would trade accuracy for it.
+        """
         model, texts, labels = self.model, validation.texts, validation.labels
         base = model.last_layer()(model.feature_tensor(texts)).argmax(1).cpu().numpy()
         keys = branch(branch([validation.seed], len(texts))[0], _FIDELITY_DRAWS)

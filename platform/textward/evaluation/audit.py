@@ -1,8 +1,9 @@
 """An audit: one verdict for each text, and the figures that follow from them."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain
 from typing import get_args
 
 import numba
@@ -16,17 +17,17 @@ from textward.base.spool import Spool
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
 from textward.data.duplicates import is_among, overlap_warning, text_keys
-from textward.evaluation.cascade import Cascade
+from textward.evaluation.cascade import run_methods
+from textward.evaluation.deterministic import DeterministicJudge
 from textward.evaluation.fingerprints import LabelMap, suite_fingerprints
 from textward.evaluation.metrics import macro_f1, wilson_interval
-from textward.evaluation.random_rounds import RandomRounds
+from textward.evaluation.monte_carlo import MonteCarloJudge
 from textward.evaluation.results import AuditResult, Example, Verdict
-from textward.evaluation.rounds import Rounds
-from textward.evaluation.tally import Census
-from textward.evaluation.totals import Part, Totals
-from textward.methods.base import Context
+from textward.evaluation.tally import Tally
+from textward.evaluation.warnings import tally_warnings
+from textward.methods.context import Context
 from textward.methods.executor import Executor
-from textward.methods.registry import CASCADE, fitting_methods, named_methods
+from textward.methods.registry import CASCADE, METHODS, fitting_methods, named_methods
 
 _PART = 8192  # texts; only one part's evidence is in memory
 
@@ -41,77 +42,58 @@ def _fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> dict[
     }
 
 
-class _Audit:
-    """Takes in one part after another."""
-
-    def __init__(self, context: Context, data: Dataset, executor: Executor) -> None:
-        self._setting, self._data, self._executor = context, data, executor
-        self._rows, self._census = Spool[Example](), Census()
-        self._parts: list[Part] = []
-        self._warnings: list[str] = []
-        self._seen = 0  # texts that the model was trained on
-        self.warmed: dict[str, float] = {}
-
-    def add(self, rounds: Rounds, names: Mapping[int, str]) -> None:
-        rows = rounds.examples(names)
-        self._rows.extend(rows)
-        self._census.add(rows)
-        self._parts.append(rounds.part())
-        self._warnings += rounds.warnings()
-        if len(known := self._setting.model.trained_on):
-            self._seen += int(is_among(text_keys(rounds.data.texts), known).sum())
-
-    def result(self, label_map: LabelMap) -> AuditResult:
-        context, data, census, rows = self._setting, self._data, self._census, self._rows
-        totals = Totals(self._parts)
-        by_delta = totals.by_delta()
-        figures = asdict(by_delta[-1]) | {"any_attack": totals.any_attack()}
-        named = context.limits.methods or context.model.random
-        methods = {name: it for name, it in totals.methods().items() if it.examples or named}
-        skipped = [
-            f"{name} {'gave no figure' if it.examples else 'did not run'}: {it.skipped}."
-            for name, it in methods.items()
-            if it.skipped and (context.limits.methods or census.untried)
-        ]
-        warnings = [
-            *data.warnings(),
-            *context.threat.warnings(),
-            *context.model.warnings(),
-            *overlap_warning(self._seen, len(rows)),
+def _result(
+    context: Context,
+    data: Dataset,
+    label_map: LabelMap,
+    tally: Tally,
+    rows: Sequence[Example],
+    notes: list[str],
+    executor: Executor,
+) -> AuditResult:
+    by_delta, named = tally.by_delta(), context.limits.methods
+    figures = asdict(by_delta[-1]) | {"any_attack": tally.any_attack()}
+    methods = {name: it.result(tally.total) for name, it in tally.methods.items()}
+    methods = {
+        key: it for key, it in methods.items() if it.examples or named or context.model.random
+    }
+    skipped = [
+        f"{name} {'gave no figure' if it.examples else 'did not run'}: {it.skipped}."
+        for name, it in methods.items()
+        if it.skipped and (named or tally.untried)
+    ]
+    given = (data.warnings(), context.threat.warnings(), context.model.warnings())
+    return AuditResult(
+        delta=context.threat.delta,
+        accuracy=by_delta[-1],
+        any_attack=figures["any_attack"],
+        random=context.model.random,
+        evaluations=tally.evaluations(),
+        intervals={name: wilson_interval(it, tally.total) for name, it in figures.items()},
+        by_delta={str(budget): accuracy for budget, accuracy in enumerate(by_delta)},
+        macro_f1={name: macro_f1(it) for name, it in tally.confusions.items()},
+        verdicts={verdict: tally.verdicts[verdict] for verdict in get_args(Verdict)},
+        trivial_certificates=tally.trivial_certificates,
+        truncated=tally.truncated,
+        space_size=tally.space_size,
+        constant=tally.constant,
+        warnings=[
+            *chain(*given),
             *skipped,
-            *census.warnings(),
-            *self._warnings,
-            *self._executor.journal.notes,
-        ]
-        return AuditResult(
-            delta=context.threat.delta,
-            accuracy=by_delta[-1],
-            any_attack=figures["any_attack"],
-            random=context.model.random,
-            evaluations=self._parts[0].evaluations,
-            intervals={name: wilson_interval(it, len(rows)) for name, it in figures.items()},
-            by_delta={str(budget): accuracy for budget, accuracy in enumerate(by_delta)},
-            macro_f1={
-                "clean": macro_f1(census.clean),
-                "upper": macro_f1(census.attacked),
-                "any_attack": totals.any_attack_f1(),
-            },
-            verdicts={verdict: census.verdicts[verdict] for verdict in get_args(Verdict)},
-            trivial_certificates=census.trivial_certificates,
-            truncated=census.truncated,
-            space_size=census.space_size,
-            constant=census.constant,
-            warnings=warnings,
-            methods=methods,
-            setup_seconds=sum(self.warmed.values()),
-            workers=self._executor.describe(),
-            data=data.describe(),
-            threat=context.threat.describe(),
-            limits=context.limits.model_dump() | {"seed": context.seed},
-            fingerprints=_fingerprints(context, data, label_map),
-            untried=census.untried,
-            rows=rows.settled(),
-        )
+            *tally_warnings(tally),
+            *notes,
+            *executor.journal.notes,
+        ],
+        methods=methods,
+        setup_seconds=sum(it.setup_seconds or 0.0 for it in tally.methods.values()),
+        workers=executor.describe(),
+        data=data.describe(),
+        threat=context.threat.describe(),
+        limits=context.limits.model_dump() | {"seed": context.seed},
+        fingerprints=_fingerprints(context, data, label_map),
+        untried=tally.untried,
+        rows=rows,
+    )
 
 
 def run_audit(
@@ -124,7 +106,7 @@ def run_audit(
     executor: Executor | None = None,
     progress: Progress = SILENT,
 ) -> AuditResult:
-    """Run the methods that `setting.limits` names, or else the cascade of those `among`.
+    """Run the methods that `context.limits` names, or else the cascade of those `among`.
 
     Without `adaptive`, a random model is only evaluated as published.
     """
@@ -132,7 +114,15 @@ def run_audit(
     named = named_methods(context, context.limits.methods)
     cascade = [] if named else [it for it in fitting_methods(context, among) if it.confined()]
     classes = data.classes(model.labels, label_map)
-    names, audit = {at: name for name, at in classes.items()}, _Audit(context, data, executor)
+    names = {at: name for name, at in classes.items()}
+    tally, rows, trained_on = Tally(context.threat.delta), Spool[Example](), 0
+    notes = [
+        f"{it.name} is another package's verifier. Its certificates are only as sound as its code."
+        for it in named
+        if it.proves and it.name not in METHODS
+    ]
+    named = [Replay(context), *named] if context.earlier else named
+    context.meter.queries += model.probe_queries
     executor.share(context)
     # A random model's figures are minima of means, which do not add up over parts.
     size = len(data) if model.random else _PART
@@ -140,15 +130,17 @@ def run_audit(
     with whole.bar("auditing", len(data)) as advance:
         for part in data.parts(size):
             labels = [classes[label] for label in part.required_labels()]
-            rounds = (RandomRounds if model.random else Cascade)(
-                context, part, labels, executor, each
+            judge = (
+                MonteCarloJudge(context, part, labels, adaptive)
+                if model.random
+                else DeterministicJudge(context, part, labels)
             )
-            rounds.warmed = audit.warmed
-            if isinstance(rounds, RandomRounds):
-                rounds.adaptive = adaptive
-            rounds.meet_originals()
-            rounds.run_named([Replay(context), *named] if context.earlier else named)
-            rounds.run_cascade(cascade)
-            audit.add(rounds, names)
+            run_methods(judge, named, cascade, tally, executor, each)
+            rows.extend(examples := judge.examples(names))
+            tally.add(judge, examples)
+            notes += judge.warnings()
+            if len(model.trained_on):
+                trained_on += int(is_among(text_keys(part.texts), model.trained_on).sum())
             advance(len(part))
-    return audit.result(label_map)
+    notes += overlap_warning(trained_on, len(data))
+    return _result(context, data, label_map, tally, rows.settled(), notes, executor)

@@ -1,12 +1,14 @@
-"""What is known about each correctly classified text. Every claim passes through here."""
+"""The evidence on each correctly classified text, and the checks that every finding must pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from textward.base.errors import InputError, SoundnessError
 from textward.methods.base import OUT_OF_QUERIES, STATE_LIMIT, ZERO_GRADIENTS, Finding, Method
-from textward.models.base import NO_PREDICTION, predictions
+from textward.models.base import NO_PREDICTION
 from textward.threats.space import Edits, apply_edits
 
 OUTSIDE = "its fooling text lies outside the threat"
@@ -42,7 +44,7 @@ class Evidence:
 
     @property
     def radius_open(self) -> bool:
-        """Broken, but perhaps by fewer edits than the witness has."""
+        """Whether the text is broken, but a witness with fewer edits may exist."""
         return self.witness is not None and self.safe_up_to < len(self.witness) - 1
 
 
@@ -84,20 +86,19 @@ def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
 
 def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Finding]) -> None:
     """Replay each witness through the ordinary forward pass, then record the findings."""
-    model = method.context.model
-    pairs = list(zip(evidence, findings, strict=True))
+    context, pairs = method.context, list(zip(evidence, findings, strict=True))
     claims = [(known, found.witness) for known, found in pairs if found.witness is not None]
-    replayed = predictions(
-        model.scores([apply_edits(known.text, edits) for known, edits in claims])
-    )
-    for (known, claimed), winner in zip(claims, replayed.tolist(), strict=True):
-        if winner in (known.label, NO_PREDICTION) and model.opaque:
+    scores = context.scores([apply_edits(known.text, edits) for known, edits in claims])
+    fooled = context.goal.fooled(scores, np.array([known.label for known, _ in claims], np.int64))
+    winners = context.goal.predictions(scores).tolist()
+    for (known, claimed), winner, confirmed in zip(claims, winners, fooled, strict=True):
+        if not confirmed and context.model.opaque:
             raise InputError(
                 f"The function gave two different answers for "
                 f"{apply_edits(known.text, claimed)!r:.80}. Make it repeat its scores; if it has "
                 "changed since an interruption, start over with --force."
             )
-        if winner in (known.label, NO_PREDICTION):
+        if not confirmed:
             raise SoundnessError(
                 f"{method.name} claimed a witness for {known.text!r:.80} that does not fool the "
                 f"model. {_NO_TRUST}"

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 from textward.base.files import fingerprint
 from textward.data.dataset import Dataset
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.methods.registry import resource_hashes
 
 LabelMap = Mapping[str, str] | None
 
 
 def suite_fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> dict[str, str]:
-    """What two audits must share, beside their limits, for their figures to compare."""
+    """The hashes that two audits must share, besides their limits, to be compared."""
     renamed = {label: (label_map or {}).get(label, label).casefold() for label in data.label_names}
     limits, surrogate = context.limits, context.surrogate
     return {
@@ -24,9 +24,9 @@ def suite_fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> 
 
 
 def journal_subject(context: Context, data: Dataset, label_map: LabelMap = None) -> str:
+    """A hash of everything that decides an audit's result."""
     threat = context.threat
     order = [threat.table, threat.insert]  # the order of alternatives gives members their ranks
+    rules = [context.limits.model_dump(), context.seed, repr(context.goal)]
     suite = suite_fingerprints(context, data, label_map)
-    return fingerprint(
-        context.model.identity(), suite, order, context.limits.model_dump(), context.seed
-    )
+    return fingerprint(context.model.identity(), suite, order, rules)

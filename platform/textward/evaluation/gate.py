@@ -39,7 +39,7 @@ PINNED_LIMITS = (
 
 @dataclass(frozen=True)
 class Comparison:
-    """One figure, then and now."""
+    """One figure in the baseline and now, with the test of their difference."""
 
     baseline: float
     now: float
@@ -60,7 +60,7 @@ class CheckResult:
     by_class: dict[str, dict[str, Comparison]]  # for each label, as `figures`
 
     def failures(self) -> Iterator[tuple[str | None, str, str]]:
-        """(label, figure, cause) for each figure that fails. The whole has the label None."""
+        """Yield (label, figure, cause) for each failure. The label is None for the whole data."""
         for label, figures in [(None, self.figures), *self.by_class.items()]:
             yield from ((label, name, it.failure) for name, it in figures.items() if it.failure)
 
@@ -136,7 +136,7 @@ def _outcomes(result: AuditResult, figure: str) -> Floats:
 
 
 def paired_p_value(drops: Floats) -> float:
-    """One-sided, by flipping the signs of the differences at random."""
+    """The one-sided p-value of the drops' sum, by a sign-flipping permutation test."""
     drops, rng, reached = drops[drops != 0], np.random.default_rng(0), 0
     for _ in range(20):  # in parts, to bound the memory
         signs = rng.integers(0, 2, (_RESAMPLES // 20, len(drops)), np.int8) * 2 - 1
@@ -177,6 +177,7 @@ def _class_comparison(before: Floats, after: Floats, limits: Threshold, level: f
 def compare(
     suite: str, result: AuditResult, baseline: AuditResult, thresholds: Thresholds
 ) -> CheckResult:
+    """Compare an audit with its baseline, for the whole data and for each class."""
     figures, noisy = {}, result.random or baseline.random
     members = defaultdict(list)
     for at, row in enumerate(result.rows):

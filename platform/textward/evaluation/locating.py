@@ -20,7 +20,7 @@ def located_source(data: DataSpec, folder: Path) -> str:
 
 
 def located(document: Document, folder: Path) -> Document:
-    """With the paths of its threat and its audit made absolute."""
+    """The spec or suite, with the paths in its threat and audit sections made absolute."""
     builtin = (*BUILTIN_TABLES, *BUILTIN_VECTORS)
     for name, keys in _PATHS.items():
         section = getattr(document, name)

@@ -19,7 +19,7 @@ def wilson_interval(share: float, total: int) -> tuple[float, float]:
 
 
 def macro_f1(confusion: Confusion) -> float:
-    """The mean over the classes that occur as a label or as a prediction."""
+    """The mean F1 over the classes that occur as a label or as a prediction."""
     mentions = Counter[object]()
     for pair, count in confusion.items():
         for name in pair:

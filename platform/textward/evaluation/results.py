@@ -27,6 +27,8 @@ _NEEDED = {
 
 @dataclass(frozen=True)
 class Example:
+    """One text's verdict and its evidence: a line of examples.jsonl."""
+
     index: int
     text: str
     label: str
@@ -49,7 +51,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """The true robust accuracy lies between `lower` and `upper`."""
+    """The clean accuracy, and bounds `lower` and `upper` on the true robust accuracy."""
 
     clean: float
     lower: float
@@ -58,10 +60,11 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class MethodResult:
-    """`accuracy` is by budget: the share proved for a verifier, the share unbroken for an attack.
+    """The figures of one method.
 
-    With the scope "undecided" the method saw only what earlier ones left, and `accuracy` includes
-    their evidence. A method that was skipped has no accuracy.
+    `accuracy` is by budget: the share proved for a verifier, the share unbroken for an attack. With
+    the scope "undecided" the method saw only what earlier ones left, and `accuracy` includes their
+    evidence. A method that was skipped has no accuracy.
     """
 
     role: Literal["verifier", "attack"]
@@ -85,6 +88,8 @@ class MethodResult:
 
 @dataclass(frozen=True, repr=False)
 class AuditResult:
+    """The figures of an audit: the fields of result.json, and the examples as `rows`."""
+
     delta: int
     accuracy: Accuracy
     any_attack: float  # `upper`, but counting fooling texts outside the threat's space too
@@ -155,7 +160,7 @@ def _read_rows(path: Path, methods: dict[str, MethodResult]) -> Iterator[Example
 
 
 def read_result(folder: Path) -> AuditResult:
-    """Fields that this release does not know are passed over."""
+    """Read an audit from its folder. Fields that this release does not know are ignored."""
     stored = read_versioned(folder / "result.json", FORMAT)
     with naming_damage(folder / "result.json"):
         result: AuditResult = from_json(AuditResult, stored | {"untried": 0, "rows": []})

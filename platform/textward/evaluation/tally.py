@@ -1,112 +1,151 @@
-"""Counts over an audit's examples, and the signs that a figure means less than it seems to."""
+"""The counts of an audit, added up over its parts, and the figures that follow from them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from textward.evaluation.metrics import Confusion
-from textward.evaluation.results import Example
+from textward.evaluation.evidence import Evidence, idle_cause
+from textward.evaluation.judge import Cases, Judge
+from textward.evaluation.metrics import Confusion, macro_f1, wilson_interval
+from textward.evaluation.results import Accuracy, Example, MethodResult
+from textward.methods.base import Finding, Method
 
-_SWAP_GAIN = 0.2  # of all texts
-_MOST_CLASSES = 1000
+
+def _shares(counts: dict[str, float], total: int) -> dict[str, float]:
+    return {name: float(count) / total for name, count in counts.items()}
 
 
-class Census:
-    def __init__(self) -> None:
-        self.verdicts: Counter[str] = Counter()
-        self.clean: Confusion = Counter()
-        self.attacked: Confusion = Counter()
-        self.truncated = self.trivial_certificates = self.untried = 0
+def _any_wrong_class(known: Evidence) -> int | None:
+    if known.witness is not None:
+        return known.witness_class
+    return next((it.winner for it in known.successes.values()), None)
+
+
+class MethodTally:
+    """The counts of one method. One that runs `alone` sees nothing that others have found."""
+
+    def __init__(self, method: Method, alone: bool) -> None:
+        self._method, self._alone = method, alone
+        self.causes: list[str | None] = []  # for each part that it got: why it gave no figure
+        self.setup_seconds: float | None = None
+        self._curve = np.zeros(method.context.threat.delta + 1)
+        self._counts, self._seconds = Counter[str](), 0.0
+        self._confusion: Confusion = Counter()
+        self._evaluations: dict[str, float] = {}
+
+    def _wrong_class(self, known: Evidence) -> int | None:
+        if self._method.name in known.successes:
+            return known.successes[self._method.name].winner
+        return known.witness_class if known.witness and not self._alone else None
+
+    def add(self, judge: Judge, cases: Cases, findings: list[Finding], seconds: float) -> None:
+        method, counts, delta = self._method, self._counts, judge.context.threat.delta
+        self.causes += [idle_cause(method, findings)] * bool(cases)
+        self._curve += judge.method_curve(method, findings, self._alone)
+        self._evaluations = judge.evaluations(method, self._alone)
+        self._seconds += seconds
+        counts["examples"] += sum(row in judge.evidence for row in cases)
+        counts["queries"] += sum(found.queries for found in findings)
+        if method.proves:
+            counts["certified"] += sum(found.safe_up_to == delta for found in findings)
+            counts["broken"] += sum(found.witness is not None for found in findings)
+            return
+        own = [it for known in judge.evidence.values() if (it := known.successes.get(method.name))]
+        counts.update(broken=len(own), edits=sum(len(it.edits) for it in own))
+        self._confusion += judge.confusion(self._wrong_class)
+
+    def result(self, total: int) -> MethodResult:
+        method, counts = self._method, self._counts
+        examples, broken, queries = counts["examples"], counts["broken"], counts["queries"]
+        result = MethodResult(
+            role=method.role(),
+            scope="all" if self._alone else "undecided",
+            accuracy={},
+            examples=examples,
+            certified=counts["certified"],
+            broken=broken,
+            seconds=self._seconds,
+            queries=queries,
+            own_candidates=not method.confined(),
+        )
+        if self.causes and all(self.causes):
+            return replace(result, skipped=self.causes[0])
+        accuracy = _shares({str(at): it for at, it in enumerate(self._curve) if at}, total)
+        result = replace(result, accuracy=accuracy, evaluations=_shares(self._evaluations, total))
+        if method.proves:
+            return result
+        return replace(
+            result,
+            interval=wilson_interval([*accuracy.values()][-1], total) if accuracy else None,
+            macro_f1=macro_f1(self._confusion),
+            success_rate=broken / examples if examples else None,
+            mean_queries=queries / examples if examples else None,
+            mean_edits=counts["edits"] / broken if broken else None,
+        )
+
+
+class Tally:
+    """The counts of a whole audit."""
+
+    def __init__(self, delta: int) -> None:
+        self.methods: dict[str, MethodTally] = {}
+        self.verdicts = Counter[str]()
+        self.reasons = Counter[str | None]()  # of the unknown texts
+        self.confusions: dict[str, Confusion] = {
+            it: Counter() for it in ("clean", "upper", "any_attack")
+        }
+        self.truncated = self.trivial_certificates = self.untried = self.uneditable = 0
         self.space_size = {"largest": 0, "total": 0}
-        self._uneditable = 0
-        self._reasons: Counter[str | None] = Counter()
+        self._by_delta, self._any_attack = np.zeros((delta + 1, 3)), 0.0
+        self._evaluations: dict[str, float] = {}
 
-    def add(self, rows: Iterable[Example]) -> None:
+    def of(self, method: Method, alone: bool) -> MethodTally:
+        return self.methods.setdefault(method.name, MethodTally(method, alone))
+
+    def add(self, judge: Judge, rows: Iterable[Example]) -> None:
+        """Count a part whose methods have all run."""
+        self._by_delta += judge.by_delta()
+        self._any_attack += judge.under_any_attack()
+        self._evaluations = judge.evaluations()  # a random model has one part
+        self.confusions["any_attack"] += judge.confusion(_any_wrong_class)
         for row in rows:
             self.verdicts[row.verdict] += 1
-            self.clean[row.label, row.prediction] += 1
-            self.attacked[row.label, row.witness_prediction or row.prediction] += 1
+            self.confusions["clean"][row.label, row.prediction] += 1
+            self.confusions["upper"][row.label, row.witness_prediction or row.prediction] += 1
             self.truncated += row.truncated
             self.untried += row.untried
             self.space_size["largest"] = max(self.space_size["largest"], row.space_size)
             self.space_size["total"] += row.space_size
             if row.space_size == 1:
-                self._uneditable += 1
+                self.uneditable += 1
                 self.trivial_certificates += row.verdict == "certified"
             if row.verdict == "unknown":
-                self._reasons[row.reason] += 1
+                self.reasons[row.reason] += 1
 
-    def _classes(self) -> tuple[Counter[object], Counter[object]]:
-        """How often each is the label, and how often the prediction."""
+    @property
+    def total(self) -> int:
+        return self.verdicts.total()
+
+    def by_delta(self) -> list[Accuracy]:
+        return [Accuracy(*point) for point in (self._by_delta / self.total).tolist()]
+
+    def any_attack(self) -> float:
+        return self._any_attack / self.total
+
+    def evaluations(self) -> dict[str, float]:
+        return _shares(self._evaluations, self.total)
+
+    def classes(self) -> tuple[Counter[object], Counter[object]]:
+        """How often each class is the label, and how often the prediction."""
         labels, predictions = Counter[object](), Counter[object]()
-        for (label, prediction), count in self.clean.items():
+        for (label, prediction), count in self.confusions["clean"].items():
             labels[label] += count
             predictions[prediction] += count
         return labels, predictions
 
     @property
     def constant(self) -> bool:
-        labels, predictions = self._classes()
+        labels, predictions = self.classes()
         return len(predictions) == 1 and len(labels) > 1
-
-    def _better_labelling(self) -> Iterator[str]:
-        """Warn if the predictions would fit far better, and not by chance, under other labels."""
-        labels, predictions = self._classes()
-        names = [it for it in labels | predictions if it is not None]
-        right = sum(self.clean[it, it] for it in names)
-        if self.constant or right > (1 - _SWAP_GAIN) * labels.total() or len(names) > _MOST_CLASSES:
-            return
-        from scipy.optimize import linear_sum_assignment  # these take half a second
-        from scipy.stats import binomtest
-
-        counts = np.array([[self.clean[label, it] for it in names] for label in names])
-        rows, columns = linear_sum_assignment(counts + np.eye(len(names)) / 2, maximize=True)
-        moved = [(row, column) for row, column in zip(rows, columns, strict=True) if row != column]
-        gained, lost = (int(sum(counts[it[0], it[end]] for it in moved)) for end in (1, 0))
-        if gained - lost < _SWAP_GAIN * labels.total():
-            return
-        if binomtest(gained, gained + lost, alternative="greater").pvalue < 0.01:
-            pairs = ", ".join(f"{names[row]!r} as {names[column]!r}" for row, column in moved[:6])
-            yield (
-                f"The labels look swapped: the model gets {right} of {labels.total()} texts right, "
-                f"and would get {right + gained - lost} by reading {pairs}. Check the order of the "
-                "model's labels, or correct it with --label-map."
-            )
-
-    def warnings(self) -> Iterator[str]:
-        total, (labels, predictions) = self.verdicts.total(), self._classes()
-        ((favourite, count),) = predictions.most_common(1)
-        lopsided = count >= 0.98 * total and labels[favourite] <= 0.9 * total and total > 1
-        if self.constant or lopsided:
-            yield (
-                f"The model predicts {favourite!r} for {count} of {total} texts. A constant model "
-                "is robust without being useful: check its training."
-            )
-        yield from self._better_labelling()
-        if self._uneditable > total / 2:
-            yield (
-                f"The threat allows no edit in {self._uneditable} of {total} texts, so their "
-                "robustness is trivial. Check that the table fits the data."
-            )
-        if self.truncated:
-            yield (
-                f"{self.truncated} of {total} texts are longer than the model reads. "
-                "Their verdicts concern the model as it is, truncation included."
-            )
-        if failed := predictions[None]:
-            yield (
-                f"{failed} of {total} texts got scores that are not finite, "
-                "and count as misclassified."
-            )
-        if self.untried:
-            yield (
-                f"No attack searched {self.untried} of {total} texts, so the upper figure says "
-                "nothing of them, and rankings and checks count them as lost. Add an attack such "
-                "as greedy, with queries to spend."
-            )
-        for reason, count in self._reasons.most_common():
-            yield (
-                f"{count} of {total} texts are unknown, and count as robust in the upper figure "
-                f"only ({reason})."
-            )

@@ -1,20 +1,18 @@
-"""What verifiers and attacks share: the case they get, and the finding they hand back."""
+"""The base classes of verifiers and attacks, the case that they get, and their finding."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from textward.base.arrays import Ints
 from textward.base.progress import Progress
+from textward.methods.context import Context
 from textward.methods.executor import Executor
-from textward.models.base import Classifier, predictions
-from textward.models.symbolic.base import SymbolicModel
-from textward.models.symbolic.conv import ConvModel
-from textward.solvers.lattice import Aligner
-from textward.spec.schema import AuditSpec, Level
+from textward.models.base import Classifier
+from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits, apply_edits
 from textward.threats.threat import Threat
 
@@ -48,40 +46,17 @@ class Finding:
     last_try: Edits = ()  # where a search ended, which on a random model is judged anew
 
 
-@dataclass(frozen=True)
-class Context:
-    """What stays the same for all cases of an audit."""
-
-    model: Classifier
-    threat: Threat
-    limits: AuditSpec
-    seed: int = 0
-    surrogate: Classifier | None = None
-    earlier: Mapping[int, Edits] = field(default_factory=dict)  # witnesses to replay, by row
-
-    @property
-    def conv(self) -> ConvModel:
-        assert isinstance(self.model, ConvModel), "model_obstacle() admits conv models only"
-        return self.model
-
-    @property
-    def symbolic(self) -> SymbolicModel:
-        assert isinstance(self.model, SymbolicModel), "model_obstacle() admits no other"
-        return self.model
-
-    @property
-    def aligner(self) -> Aligner:
-        return Aligner(self.symbolic.vocabulary, self.threat)
-
-
 class Method(ABC):
+    """A verifier or an attack, set up for one audit."""
+
     name: ClassVar[str]
     proves: ClassVar[bool]  # a verifier, as against an attack
     spends_queries: ClassVar[bool] = False
+    direct: ClassVar[bool] = False  # an attack on the model itself, which can serve a surrogate
     searches: ClassVar[bool] = True  # as against trying texts that it was handed
 
     def __init__(self, context: Context) -> None:
-        self.context = context
+        self.context, self.model = context, context.model
 
     @classmethod
     def obstacle_for(cls, model: Classifier, threat: Threat) -> str | None:
@@ -90,15 +65,15 @@ class Method(ABC):
 
     @classmethod  # noqa: B027
     def require(cls, limits: AuditSpec) -> None:
-        """Load what it reads from outside, or say what is missing."""
+        """Load the method's outside resources, or raise an error that names what is missing."""
 
     @classmethod
     def resources(cls, limits: AuditSpec) -> object:
-        """Hashes of what it reads from outside, as JSON values."""
+        """Hashes of the method's outside resources, as JSON values."""
         return None
 
-    def maker(self) -> "Callable[[Setting], Self]":
-        """What a worker calls to get this method on its own copy of the setting."""
+    def maker(self) -> Callable[[Context], Self]:
+        """The callable with which a worker builds this method on its own copy of the context."""
         return type(self)
 
     def finds_radius(self) -> bool:
@@ -119,6 +94,13 @@ class Method(ABC):
     def threat_obstacle(self) -> str | None:
         """Why it cannot serve this threat on a model that it otherwise serves."""
         return None
+
+    def confirm(self, trials: Sequence[tuple[Case, Edits]]) -> list[bool]:
+        """Whether each edited text fools the model in its ordinary forward pass."""
+        texts = [apply_edits(case.text, edits) for case, edits in trials]
+        labels = np.array([case.label for case, _ in trials], np.int64)
+        scores = self.context.meter.scores(self.model, texts)
+        return list(self.context.goal.fooled(scores, labels).tolist())
 
     def warm_up(self) -> None:  # noqa: B027
         """Load or compile kernels, so that the time does not count as the method's."""
@@ -158,29 +140,3 @@ def _examine(
 
 def texts_and_labels(cases: Sequence[Case]) -> tuple[list[str], Ints]:
     return [case.text for case in cases], np.array([case.label for case in cases], np.int64)
-
-
-def fooled(model: Classifier, trials: Sequence[tuple[Case, Edits]]) -> list[bool]:
-    """Whether each edited text gets another label from the ordinary forward pass."""
-    winners = predictions(model.scores([apply_edits(case.text, edits) for case, edits in trials]))
-    return [0 <= winner != case.label for winner, (case, _) in zip(winners, trials, strict=True)]
-
-
-def needs_substitutions(level: Level, threat: Threat) -> str | None:
-    if not threat.substitutes_only:
-        return "it handles substitutions only, not insertions, deletions or swaps"
-    if threat.level != level:
-        return f"the threat edits by {threat.level}, but the model reads by {level}"
-    return None
-
-
-class ConvMethod(BatchMethod):
-    """A method that works on a conv model's tables."""
-
-    def model_obstacle(self) -> str | None:
-        if isinstance(self.context.model, ConvModel):
-            return None
-        return f"it needs the layers of a conv model, and this is a {self.context.model.kind}"
-
-    def threat_obstacle(self) -> str | None:
-        return needs_substitutions(self.context.symbolic.settings.level, self.context.threat)

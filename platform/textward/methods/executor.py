@@ -1,26 +1,29 @@
-"""Where a method's work runs. This one works in-process; `cluster` has the one on Ray actors."""
+"""Running a method's jobs in this process. `cluster` has a subclass that uses Ray actors."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 from textward.base.journal import Journal
+from textward.methods.context import Context
+from textward.methods.meter import Meter
 from textward.methods.spot_checks import note_answers
-from textward.models.base import Answered
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
-Done = tuple[Any, list[list[Answered]]]  # a job's outcome, and a sample of the model's answers
+Done = tuple[Any, Meter]  # a job's outcome, and its queries
 
 
-def work(shared: Any, function: Callable[[Any, Job], object], job: Job) -> Done:
-    """Run a job where the model is."""
-    return function(shared, job), shared.model.sampled_answers()
+def work(context: Context, function: Callable[[Context, Job], object], job: Job) -> Done:
+    """Run a job where the model is, with a meter of its own."""
+    own = replace(context, meter=Meter())
+    return function(own, job), own.meter
 
 
 class Executor:
-    """Calls `function(shared, job)`, where `shared` is handed to each worker once."""
+    """Calls `function(context, job)`, where the context is handed to each worker once."""
 
     def __init__(self) -> None:
         self.capacity = 1  # how many jobs to keep submitted
@@ -28,8 +31,8 @@ class Executor:
         self._collected = 0
         self._waiting: deque[tuple[Callable[[Any, Any], Any], Any, Any]] = deque()
 
-    def share(self, shared: object) -> None:
-        self._shared = shared
+    def share(self, context: Context) -> None:
+        self._context = context
 
     def describe(self) -> list[dict[str, Any]]:
         """Where each worker runs, if there are any."""
@@ -37,7 +40,7 @@ class Executor:
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
         """Run a job on every worker."""
-        function(self._shared, job)
+        function(self._context, job)
 
     def submit(self, function: Callable[[Any, Job], object], job: Job, tag: object) -> None:
         self._waiting.append((function, job, tag))
@@ -45,13 +48,14 @@ class Executor:
     def wait(self) -> tuple[Any, Done]:
         """Wait for any submitted job, and return its tag and what `work` gave."""
         function, job, tag = self._waiting.popleft()
-        return tag, work(self._shared, function, job)
+        return tag, work(self._context, function, job)
 
     def collect(self) -> tuple[Any, Any]:
         """The tag and the outcome of the next job to finish."""
-        tag, (outcome, answers) = self.wait()
+        tag, (outcome, meter) = self.wait()
+        self._context.meter.queries += meter.queries
         self._collected += 1
-        note_answers(self.journal, answers, self._collected)
+        note_answers(self.journal, meter.answers(), self._collected)
         return tag, outcome
 
     def map(
@@ -60,7 +64,7 @@ class Executor:
         jobs: Sequence[Job],
         finished: Callable[[Outcome], object],
     ) -> list[Outcome]:
-        """The outcomes in order. Those that the journal has are not worked out again."""
+        """Run all jobs, and return their outcomes in order. Those in the journal are reused."""
         shape = _outcome_type(function)
         outcomes = [self.journal.recall((function.__module__, job), shape) for job in jobs]
         waiting = deque(index for index, outcome in enumerate(outcomes) if outcome is None)

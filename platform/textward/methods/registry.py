@@ -1,29 +1,37 @@
 """The methods that an audit can name, and the order in which the cascade tries them."""
 
-from collections.abc import Sequence
+import pkgutil
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
 
-from textward.attacks.direct import DIRECT_ATTACKS, direct_attack
-from textward.attacks.linearize import Linearize
-from textward.attacks.transfer import Transfer
 from textward.base.errors import InputError
-from textward.methods.base import Context, Method
+from textward.base.plugins import find_plugin
+from textward.methods.base import Method
+from textward.methods.context import Context
+from textward.methods.verifier import Verifier
 from textward.spec.schema import AuditSpec
-from textward.verifiers.enumeration import Enumeration
-from textward.verifiers.exact import ExactWorstCase
-from textward.verifiers.ibp import IntervalBounds
-from textward.verifiers.incremental import IncrementalEnumeration
-from textward.verifiers.linear import LinearBound
 
-_OTHERS: list[type[Method]] = [
-    ExactWorstCase,
-    IntervalBounds,
-    LinearBound,
-    IncrementalEnumeration,
-    Enumeration,
-    Linearize,
-    Transfer,
-]
-METHODS: dict[str, type[Method]] = {method.name: method for method in _OTHERS} | DIRECT_ATTACKS
+# Methods are listed by import path, as those of other packages are, and imported when needed.
+METHODS = {
+    "exact": "verifiers.exact:ExactWorstCase",
+    "ibp": "verifiers.ibp:IntervalBounds",
+    "linear": "verifiers.linear:LinearBound",
+    "incremental": "verifiers.incremental:IncrementalEnumeration",
+    "enumerate": "verifiers.enumeration:Enumeration",
+    "linearize": "attacks.linearize:Linearize",
+    "transfer": "attacks.transfer:Transfer",
+    "hotflip": "attacks.recipes.hotflip:HotFlip",
+    "greedy": "attacks.greedy:Greedy",
+    "beam": "attacks.greedy:BeamSearch",
+    "random": "attacks.random_search:RandomSearch",
+    "hotflip_cosine": "attacks.recipes.hotflip_free:CosineHotFlip",
+    "hotflip_free": "attacks.recipes.hotflip_free:FreeHotFlip",
+    "fgsm": "attacks.recipes.fgsm:Fgsm",
+    "textfooler": "attacks.recipes.textfooler:TextFooler",
+    "textbugger": "attacks.recipes.textbugger:TextBugger",
+}
+_GROUPS = {"attacks": "Attack", "verifiers": "Verifier"}
 
 # Cheapest first. Attacks that bring their own candidates run only when they are named.
 CASCADE = (
@@ -32,31 +40,60 @@ CASCADE = (
 )
 
 
+def method_named(name: str, known: Collection[str] = METHODS) -> type[Method]:
+    """The class of one of the `known` built-in methods, or of another package's."""
+    if name in known:
+        return _built_in(name)
+    found: type[Method] = find_plugin(name, _GROUPS, Method, "method", known)
+    own = getattr(found, "name", "")
+    if own in METHODS or not re.fullmatch(r"[\w-]+", own, re.ASCII):  # it keys results and metrics
+        raise InputError(f"The method {name} needs a `name` of its own, in letters, digits and _.")
+    if found.proves and not issubclass(found, Verifier):
+        raise InputError(f"The attack {name} claims to prove. Subclass textward.extend.Verifier.")
+    return found
+
+
+@cache
+def _built_in(name: str) -> type[Method]:
+    found: type[Method] = pkgutil.resolve_name(f"textward.{METHODS[name]}")
+    return found
+
+
+def direct_attacks() -> dict[str, type[Method]]:
+    """The built-in attacks that search on the model itself, and so can search on a surrogate."""
+    return {name: it for name in METHODS if (it := _built_in(name)).direct}
+
+
+def _model_obstacle(method: Method) -> str | None:
+    random = method.proves and method.model.random
+    return method.model_obstacle() or (
+        "the model is random, so it has no certificate" if random else None
+    )
+
+
 def fitting_methods(context: Context, among: Sequence[str] = CASCADE) -> list[Method]:
-    methods = (METHODS[name](context) for name in among)
-    return [it for it in methods if not it.model_obstacle() and not it.threat_obstacle()]
-
-
-def _method_named(name: str) -> type[Method]:
-    return METHODS.get(name) or direct_attack(name, METHODS)
+    """Those of the methods that can serve the model and the threat."""
+    methods = (method_named(name)(context) for name in among)
+    return [it for it in methods if not _model_obstacle(it) and not it.threat_obstacle()]
 
 
 def named_methods(context: Context, names: Sequence[str]) -> list[Method]:
+    """The methods that a user named. One that cannot serve the model is refused."""
     methods = []
-    for name, kind in {it.name: it for it in map(_method_named, names)}.items():
+    for name, kind in {it.name: it for it in map(method_named, names)}.items():
         methods.append(kind(context))
-        if obstacle := methods[-1].model_obstacle():
+        if obstacle := _model_obstacle(methods[-1]):
             fitting = ", ".join(method.name for method in fitting_methods(context, list(METHODS)))
             raise InputError(f"The method '{name}' does not apply: {obstacle}. Use: {fitting}.")
     return methods
 
 
 def _readers(names: Sequence[str], limits: AuditSpec) -> list[type[Method]]:
-    return [_method_named(name) for name in [*names, *[Transfer.name] * bool(limits.surrogate)]]
+    return [method_named(name) for name in [*names, *["transfer"] * bool(limits.surrogate)]]
 
 
 def resource_hashes(names: Sequence[str], limits: AuditSpec) -> dict[str, object]:
-    """By method, for those that read synonyms, a sentence encoder or the like."""
+    """For each method that reads synonyms, a sentence encoder or the like: their hashes."""
     hashes = {it.name: it.resources(limits) for it in _readers(names, limits)}
     return {name: it for name, it in hashes.items() if it is not None}
 
@@ -69,4 +106,4 @@ def require_resources(names: Sequence[str], limits: AuditSpec) -> None:
 
 def has_verifier(context: Context) -> bool:
     """Whether something can prove robustness without asking about every member."""
-    return any(it.proves and not isinstance(it, Enumeration) for it in fitting_methods(context))
+    return any(it.proves and it.name != "enumerate" for it in fitting_methods(context))

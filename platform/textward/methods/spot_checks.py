@@ -11,7 +11,8 @@ import numpy as np
 
 from textward.base.errors import InputError
 from textward.base.journal import Journal
-from textward.models.base import Answered, Classifier
+from textward.methods.context import Context
+from textward.methods.meter import Answered
 from textward.models.external.function import same_answers
 
 _SERIES = "answers"
@@ -25,8 +26,9 @@ def note_answers(journal: Journal, by_class: list[list[Answered]], job_number: i
         journal.append(_SERIES, str, json.dumps([it for kept in by_class for it in kept[:size]]))
 
 
-def spot_check(model: Classifier, journal: Journal) -> None:
+def spot_check(context: Context, journal: Journal) -> None:
     """Refuse to resume if an opaque model no longer gives the answers that the journal holds."""
+    model = context.model
     if not (model.opaque and journal.resumed):
         return
     if model.random:
@@ -36,7 +38,7 @@ def spot_check(model: Classifier, journal: Journal) -> None:
     texts = random.Random(0).sample(list(held), min(len(held), _MOST_ASKED))
     if not texts:
         return
-    same = same_answers(np.array([held[text] for text in texts]), model.scores(texts))
+    same = same_answers(np.array([held[text] for text in texts]), context.scores(texts))
     if not same.all():
         raise InputError(
             f"The function has changed since the audit was interrupted: it scores "

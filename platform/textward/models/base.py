@@ -1,36 +1,55 @@
-"""What an audit needs from any classifier."""
+"""The interface that every classifier offers to an audit."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textward.base.arrays import Floats, Ints
+from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
+from textward.base.plugins import provider
 from textward.spec.schema import DEFAULT_MAX_QUERIES
 from textward.threats.tables import TableSource
 from textward.threats.threat import Threat, threat_of
 
 if TYPE_CHECKING:
-    from textward.evaluation.certificates import Certificate
+    from textward.models.capabilities import Bounded, LinearPool, MaxPool, MultiHead
+    from textward.models.network import Network
 
 NO_PREDICTION = -1
 
 States = NDArray[Any]
-Answered = tuple[str, list[float]]  # a text and its scores
+
+_UNBOUNDED_LAYERS = {"textrnn": "its GRU", "transformer": "its attention layers"}
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How far a prediction is proved not to change. The prediction itself may be wrong."""
+
+    prediction: str
+    certified: bool  # every text of the space gets this prediction
+    safe_up_to: int  # the safe radius: so many edits are proved not to change it
+    witness: str | None  # a text of the space with another prediction, if one was found
+    reason: str | None  # why it is neither certified nor has a witness
 
 
 class Classifier(ABC):
+    """Any model that scores texts. A capability that it lacks is None."""
+
     labels: tuple[str, ...]
     kind: str
     random = False  # whether the same text can get other scores
     costly = False  # whether a forward pass takes milliseconds, so that jobs should be small
     opaque = False  # whether it is known only by its answers, so that no hash can stand for it
+    probe_queries = 0  # how often it was asked while it was set up
     trained_on: Keys = np.empty(0, np.uint64)  # the sorted `text_keys` of its training rows
 
     @abstractmethod
@@ -49,9 +68,46 @@ class Classifier(ABC):
         """A hash of everything that is known to decide the scores. It keys reusable work."""
         return fingerprint(self.fingerprint(), self.configuration())
 
-    def sampled_answers(self) -> list[list[Answered]]:
-        """If it is opaque: a random sample, by class, of what it has scored since the last call."""
-        return []
+    @property
+    def gradients(self) -> "Network | None":
+        """The model as a network with gradients on its embeddings."""
+        return None
+
+    @property
+    def linear_pool(self) -> "LinearPool | None":
+        return None
+
+    @property
+    def max_pool(self) -> "MaxPool | None":
+        return None
+
+    @property
+    def bounds(self) -> "Bounded | None":
+        return self.linear_pool or self.max_pool
+
+    @property
+    def multi_head(self) -> "MultiHead | None":
+        return None
+
+    @property
+    def wrapped(self) -> "Network | None":
+        """The model that a defense built this one around."""
+        return None
+
+    def gradient_obstacle(self) -> str | None:
+        """Why the model has no `gradients`, or None if it has them."""
+        return f"this is a {self.kind}"
+
+    def bounds_obstacle(self) -> str | None:
+        """Why the model has no `bounds`, or None if it has them."""
+        layer = _UNBOUNDED_LAYERS.get(self.kind)
+        lacking = f", with no bound rule for {layer}" if layer else ""
+        return None if self.bounds else f"this is a {self.kind}{lacking}"
+
+    def set_noise(self, seed: int | None, tau_test: float | None = None) -> None:
+        """Seed a random model, and replace its τ if one is given."""
+        if tau_test is not None:
+            raise InputError(f"The model is a {self.kind}, which has no τ. Drop --tau-test.")
 
     def warnings(self) -> list[str]:
         """Signs that its scores do not mean what an audit takes them for."""
@@ -65,7 +121,7 @@ class Classifier(ABC):
         return self.scores(texts)
 
     def draw(self, states: States, keys: Keys) -> Floats:
-        """The rest of the pass, once for each key: [text, draw] → [text, draw, class]."""
+        """Finish the forward pass with each key's noise. Returns logits as [text, draw, class]."""
         return np.broadcast_to(states[:, None], (*keys.shape, len(self.labels)))
 
     def passes(self, draws: int) -> int:
@@ -97,10 +153,9 @@ class Classifier(ABC):
         delta: int | None = None,
         *,
         max_queries: int = DEFAULT_MAX_QUERIES,
-    ) -> "Certificate":
+    ) -> Certificate:
         """The prediction for one text, and how many of the threat's edits cannot change it."""
-        from textward.evaluation.certificates import certify  # the verifiers build on this module
-
+        certify: Callable[..., Certificate] = provider("certify")
         return certify(self, text, threat_of(threat, delta), max_queries)
 
     def answers(self, texts: Sequence[str]) -> list[dict[str, Any]]:
@@ -116,5 +171,5 @@ class Classifier(ABC):
 
 
 def predictions(scores: Floats) -> Ints:
-    """Ties go to the lowest class. A row that is not finite predicts nothing."""
+    """The class with the highest score in each row: the lowest on a tie, and none on NaN."""
     return np.where(np.isfinite(scores).all(axis=-1), scores.argmax(axis=-1), NO_PREDICTION)

@@ -13,7 +13,7 @@ _CLOSE_CALL = 1e-3
 
 
 def length_groups(lengths: Sequence[int], most_tokens: int, waste: float) -> Iterator[list[int]]:
-    """Rows of like length. A group ends when full, or when padding passes the share `waste`."""
+    """Group rows of similar length. A group ends when full, or when padding exceeds `waste`."""
     group: list[int] = []
     tokens = 0
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
@@ -28,7 +28,7 @@ def length_groups(lengths: Sequence[int], most_tokens: int, waste: float) -> Ite
 
 
 def halving(run: Callable[[list[int]], Floats], rows: list[int]) -> Floats:
-    """`run(rows)`, in smaller parts if memory runs out."""
+    """Call `run(rows)`, and split the rows in halves whenever memory runs out."""
     try:
         return run(rows)
     except (torch.OutOfMemoryError, MemoryError):

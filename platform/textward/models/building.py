@@ -1,6 +1,7 @@
-"""A new model for a training set."""
+"""Building an untrained model from its settings and a training set."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,16 +13,17 @@ from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.counter_fitting import counter_fit
 from textward.data.vectors import Vectors, load_vectors, save_vectors, vectors_path
-from textward.models.devices import seeded
+from textward.models.devices import as_array, seeded
 from textward.models.kinds import SYMBOLIC, symbolic_named
 from textward.models.network import Network
+from textward.models.pretrained import model_folder, require_safetensors
 from textward.models.storage import read_trained_on
 from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
-from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.textrnn import TextRnn, TextRnnSettings
 from textward.models.symbolic.vocabulary import RESERVED, count_symbols
 from textward.models.transformer.files import read_transformer
 from textward.models.transformer.model import TransformerSettings
-from textward.spec.schema import ModelSettings
+from textward.spec.schema import ModelSettings, Settings
 from textward.threats.tables import antonym_pairs, constraint_pairs
 from textward.threats.threat import Threat
 
@@ -87,3 +89,30 @@ def build_model(
     if settings.kind not in SYMBOLIC:
         _check_foreign(model, texts)
     return model
+
+
+def smallest_model(settings: ModelSettings, labels: tuple[str, ...]) -> Network:
+    """A model that is cheap to build, and has the capabilities of one with these settings."""
+    if settings.kind in SYMBOLIC:
+        return SYMBOLIC[settings.kind](settings.model_copy(update={"channels": 1}), labels, [], 1)
+    # Any other offers scores and gradients, as a recurrent model does.
+    model = TextRnn(TextRnnSettings(channels=1), labels, [], 1)
+    model.kind = settings.kind
+    return model
+
+
+def pretrained_source(settings: Settings) -> str | None:
+    """The Hugging Face model that training starts from, if any."""
+    return settings.pretrained if isinstance(settings, TransformerSettings) else None
+
+
+def fetch_inputs(settings: Settings, progress: Progress = SILENT) -> list[Path]:
+    """Get the vectors or the pretrained model that building needs, and return their paths."""
+    if isinstance(settings, SymbolicSettings) and isinstance(settings.embedding, str):
+        load_vectors(vectors_for(settings, progress))
+        return [vectors_path(settings.embedding)]
+    if isinstance(settings, TransformerSettings):
+        folder = model_folder(settings.pretrained, settings.trust_remote_code)
+        require_safetensors(folder, settings.pretrained)
+        return [folder]
+    return []

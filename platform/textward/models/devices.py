@@ -7,9 +7,15 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from textward.base.arrays import Floats
+
+
+def as_array(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().cpu().contiguous().numpy()
+
 
 def best_device(allowed: bool = True) -> str:
-    """A GPU that Ray declares need not be a real one."""
+    """ "cuda" if it is allowed and torch sees a GPU, else "cpu". It also turns TF32 off."""
     if not (allowed and torch.cuda.is_available()):
         return "cpu"
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
@@ -23,7 +29,7 @@ def machine_resources() -> dict[str, int]:
 
 @contextmanager
 def threads(count: int) -> Iterator[None]:
-    """Rounding depends on the number of threads, so a spec fixes it wherever it runs."""
+    """Compute on so many threads inside the block. Rounding depends on their number."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
@@ -35,7 +41,7 @@ def threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Torch's random numbers start from `seed`, and the caller's go on afterwards."""
+    """Seed torch's random numbers inside the block, and restore them afterwards."""
     generators = [torch.default_generator]
     if device is not None and device.type == "cuda":
         generators.append(torch.cuda.default_generators[device.index])
@@ -52,6 +58,9 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 @contextmanager
 def plain_kernels() -> Iterator[None]:
-    """Fused attention has no second derivative, and cuDNN's GRU no first one outside training."""
+    """Use torch's unfused kernels inside the block.
+
+    Fused attention has no second derivative, and cuDNN's GRU no first one outside training.
+    """
     with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False, allow_tf32=False):
         yield

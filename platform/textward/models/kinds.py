@@ -5,11 +5,13 @@ from typing import Any
 
 from textward.base.errors import InputError
 from textward.base.plugins import find_plugin
+from textward.models.network import Network
 from textward.models.symbolic.base import SymbolicModel
 from textward.models.symbolic.conv import ConvModel
 from textward.models.symbolic.textcnn import TextCnn
 from textward.models.symbolic.textrnn import TextRnn
 from textward.models.transformer.model import TransformerSettings
+from textward.models.wrappers.base import Wrapper
 from textward.models.wrappers.ensemble import Ensemble
 from textward.models.wrappers.scrnn import Recogniser
 from textward.models.wrappers.siena import Siena
@@ -21,14 +23,16 @@ SCHEMAS: dict[str, type[ModelSettings]] = {
     **{kind: model.schema for kind, model in SYMBOLIC.items()},
     "transformer": TransformerSettings,
 }
-WRAPPERS: dict[str, Any] = {"ensemble": Ensemble, "siena": Siena, "scrnn": Recogniser}
+WRAPPERS: dict[str, type[Wrapper]] = {"ensemble": Ensemble, "siena": Siena, "scrnn": Recogniser}
 
 
 def symbolic_named(kind: object) -> type[SymbolicModel]:
-    """One of ours, or of another package."""
+    """The class of a built-in symbolic model, or of another package's."""
     if isinstance(kind, str) and kind in SYMBOLIC:
         return SYMBOLIC[kind]
-    found: type[SymbolicModel] = find_plugin(kind, "models", SymbolicModel, "model kind", SCHEMAS)
+    found: type[SymbolicModel] = find_plugin(
+        kind, {"models": "SymbolicModel"}, SymbolicModel, "model kind", SCHEMAS
+    )
     # The verifiers know those layers by heart, and would prove things of a model that is not there.
     if issubclass(found, ConvModel | TextCnn):
         raise InputError(
@@ -37,6 +41,14 @@ def symbolic_named(kind: object) -> type[SymbolicModel]:
     if not hasattr(found, "schema") or getattr(found, "kind", "conv") in SCHEMAS:
         raise InputError(f"The model {kind} needs a `schema`, and a `kind` of its own. Set them.")
     return found
+
+
+def wrapper_named(kind: str) -> type[Wrapper] | None:
+    """The class of a saved wrapper, or None if the kind is another model's."""
+    if kind in WRAPPERS or kind in SCHEMAS:
+        return WRAPPERS.get(kind)
+    found = find_plugin(kind, {"models": "SymbolicModel"}, Network, "model kind", SCHEMAS)
+    return found if issubclass(found, Wrapper) else None
 
 
 def schema_named(kind: object) -> type[ModelSettings]:

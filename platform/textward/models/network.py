@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -15,7 +14,7 @@ from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.models.base import Classifier
 from textward.models.batching import in_groups, length_groups, settle_close_calls
-from textward.models.symbolic.conv_kernels import as_array
+from textward.models.devices import as_array
 from textward.spec.schema import Settings
 
 _BATCH_CHARACTERS = 40_000
@@ -63,7 +62,7 @@ def pad_rows(
 
 
 class Network(Classifier, nn.Module):
-    """It stays in evaluation mode except during a training step."""
+    """A trainable classifier. It stays in evaluation mode except during a training step."""
 
     settings: Settings
     by_word = True  # as against by character
@@ -73,7 +72,7 @@ class Network(Classifier, nn.Module):
 
     @abstractmethod
     def features(self, embedded: Embedded) -> Tensor:
-        """What the last layer reads."""
+        """The input of the last layer, as [text, feature]."""
 
     @abstractmethod
     def last_layer(self) -> nn.Linear: ...
@@ -83,11 +82,11 @@ class Network(Classifier, nn.Module):
 
     @abstractmethod
     def layout(self, text: str) -> Layout:
-        """The positions of `embed([text])`."""
+        """The token ids of one text, with each token's span in the text."""
 
     @abstractmethod
     def pieces(self, fragments: Sequence[str]) -> list[list[int]]:
-        """The ids of each part of a text, with none added and none cut."""
+        """Tokenise fragments of a text, with no special tokens and no truncation."""
 
     @abstractmethod
     def lexicon(self) -> Lexicon: ...
@@ -105,9 +104,16 @@ class Network(Classifier, nn.Module):
             del settings["embedding"]
         return settings
 
+    @property
+    def gradients(self) -> Self | None:
+        return None if self.gradient_obstacle() else self
+
     def gradient_obstacle(self) -> str | None:
-        """Why `classify` has no gradients on the vectors of `embed`, or None if it has them."""
         return None
+
+    def finished(self) -> "Network":
+        """The model as it is saved, without the parts that only training needs."""
+        return self
 
     def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
         """Logits with gradients. A random model gives their mean over the draws of `keys`."""
@@ -146,7 +152,7 @@ class Network(Classifier, nn.Module):
         return self.logit_rows(texts, rough) if rough else self.scores(texts)
 
     def redraw(self) -> None:
-        """New random weights, but for the embeddings."""
+        """Re-initialise all weights except the embeddings."""
         for module in self.modules():
             if isinstance(module, nn.Linear | nn.GRU):
                 module.reset_parameters()
@@ -157,77 +163,3 @@ class Network(Classifier, nn.Module):
     def fingerprint(self) -> str:
         tensors = (as_array(tensor).tobytes() for tensor in self.state_dict().values())
         return fingerprint(self.reading(), self.labels, *tensors)
-
-
-class Wrapper(Network):
-    """A model that a defense builds around another, and that reads texts as that one does."""
-
-    base: Network
-
-    def __init__(self, settings: Settings, base: Network) -> None:
-        nn.Module.__init__(self)
-        self.settings, self.base = settings, base
-        self.labels, self.costly, self.by_word = base.labels, base.costly, base.by_word
-
-    def embed(self, texts: Sequence[str]) -> Embedded:
-        return self.base.embed(texts)
-
-    def features(self, embedded: Embedded) -> Tensor:
-        return self.base.features(embedded)
-
-    def last_layer(self) -> nn.Linear:
-        return self.base.last_layer()
-
-    def embedding_matrix(self) -> Tensor:
-        return self.base.embedding_matrix()
-
-    def layout(self, text: str) -> Layout:
-        return self.base.layout(text)
-
-    def pieces(self, fragments: Sequence[str]) -> list[list[int]]:
-        return self.base.pieces(fragments)
-
-    def lexicon(self) -> Lexicon:
-        return self.base.lexicon()
-
-    def reading(self) -> object:
-        return [self.settings.model_dump(), self.base.reading()]
-
-    def configuration(self) -> object:
-        return [super().configuration(), self.base.configuration()]
-
-    def gradient_obstacle(self) -> str | None:
-        return self.base.gradient_obstacle()
-
-    @property
-    def device(self) -> torch.device:
-        return self.base.device
-
-    def caching(self) -> AbstractContextManager[None]:
-        return self.base.caching()
-
-    def has_rough_pass(self) -> bool:
-        return self.base.has_rough_pass()
-
-    def truncates(self, text: str) -> bool:
-        return self.base.truncates(text)
-
-
-class Patch(Wrapper):
-    """A wrapper whose base is finished: its weights are frozen, and its dropout is off."""
-
-    def __init__(self, settings: Settings, base: Network) -> None:
-        super().__init__(settings, base.requires_grad_(False))
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        self.base.eval()
-        return self
-
-
-class MultiHead(Wrapper):
-    """A wrapper with several heads, each of which could classify alone."""
-
-    @abstractmethod
-    def head_logits(self, embedded: Embedded) -> list[Tensor]:
-        """Each head's logits."""

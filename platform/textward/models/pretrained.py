@@ -13,7 +13,7 @@ _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetenso
 
 
 def transformers_library() -> ModuleType:
-    """Imported on first use, which takes seconds, and told to keep quiet."""
+    """Import transformers, which takes seconds, and silence its logging."""
     disable_telemetry()
     import transformers
 
@@ -49,7 +49,7 @@ def _download(name: str, with_code: bool) -> Path:
 
 
 def model_folder(source: str, trust_remote_code: bool = False) -> Path:
-    """A local folder wins over a name on the hub."""
+    """The folder of a model: a local one if it exists, or else a download from the hub."""
     folder = Path(source).expanduser()
     # A mistyped path into a folder that exists is not sent to the hub.
     if not folder.exists() and _HUB_NAME.fullmatch(source) and not Path(folder.parts[0]).exists():

@@ -16,7 +16,7 @@ class Served:
         self.model.place(best_device(self.model.costly))
 
     def predict(self, model_input: Any, params: object = None) -> Any:
-        """From a data frame with the column `text` to one with `prediction` and `logits`."""
+        """Classify a data frame's column `text`. The result has `prediction` and `logits`."""
         texts = model_input["text"].tolist()
         if not all(isinstance(text, str) for text in texts):
             raise InputError("A row has no text. Send a string for each.")

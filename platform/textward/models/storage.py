@@ -1,4 +1,4 @@
-"""A model on disk. Nothing is pickled.
+"""Saving and loading models. Nothing is pickled.
 
 Every model has config.json and model.safetensors. Beside them lies a vocabulary, a tokenizer, or
 for a wrapper the folder `base`, which is a saved model too. checksums.json guards all of these but
@@ -19,15 +19,15 @@ from torch import Tensor
 from textward.base.errors import InputError
 from textward.base.files import checksum, naming_damage, read_versioned, staged, write_json
 from textward.base.noise import Keys
-from textward.base.plugins import is_import_path
+from textward.base.plugins import is_import_path, plugin_name
 from textward.base.version import __version__
-from textward.models.kinds import WRAPPERS, parse_settings, symbolic_named
-from textward.models.network import Network, Wrapper
+from textward.models.kinds import WRAPPERS, parse_settings, symbolic_named, wrapper_named
+from textward.models.network import Network
 from textward.models.pretrained import model_folder
 from textward.models.symbolic.base import SymbolicModel
 from textward.models.transformer.files import read_transformer
 from textward.models.transformer.model import Transformer, TransformerSettings
-from textward.models.wrappers.siena import Siena
+from textward.models.wrappers.base import Wrapper
 from textward.spec.schema import validate
 
 FORMAT = 1
@@ -63,20 +63,17 @@ def _write(model: Network, folder: Path) -> None:
         _write(model.base, folder / BASE_FOLDER)
     # Whether to trust code is for whoever loads the model to say.
     settings = model.settings.model_dump(exclude={"trust_remote_code"})
+    if isinstance(model, Wrapper) and type(model) not in WRAPPERS.values():
+        settings["kind"] = plugin_name(type(model), "models")
     ours = {"format": FORMAT, "textward": __version__, "labels": model.labels, "model": settings}
     write_json(folder / "config.json", config | ours)
     for weights in folder.glob("*.safetensors"):
         weights.chmod((folder / "config.json").stat().st_mode)
 
 
-def finished(model: Network) -> Network:
-    """The model as it is saved."""
-    return model.pruned() if isinstance(model, Siena) else model
-
-
 def save_model(model: Network, folder: Path) -> None:
     with staged(folder) as draft:
-        _write(finished(model), draft)
+        _write(model.finished(), draft)
 
 
 def _is_foreign(folder: Path) -> bool:
@@ -136,11 +133,12 @@ def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> 
     with naming_damage(folder / "model.safetensors", SafetensorError):
         weights = load_file(folder / "model.safetensors")
     model: Network
-    if wrapper := WRAPPERS.get(described["kind"]):
+    _allow_import(described["kind"], folder, trust_remote_code)
+    if wrapper := wrapper_named(described["kind"]):
         base = read_model(folder / BASE_FOLDER, trust_remote_code)
-        model = wrapper(validate(wrapper.schema, described, where), base)
+        keys = {key: it for key, it in described.items() if key != "kind"}
+        model = wrapper(validate(wrapper.schema, keys, where), base)
     else:
-        _allow_import(described["kind"], folder, trust_remote_code)
         settings = parse_settings(described, where)
         with naming_damage(folder / "vocabulary.json"):
             symbols = json.loads((folder / "vocabulary.json").read_bytes())
@@ -153,7 +151,7 @@ def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> 
 
 
 def read_model(source: str | Path, trust_remote_code: bool = False) -> Network:
-    """A folder that textward or transformers saved, or a name on the Hugging Face hub."""
+    """Load a folder that textward or transformers saved, or a name on the Hugging Face hub."""
     folder = model_folder(str(source), trust_remote_code)
     if _is_foreign(folder):
         settings = TransformerSettings(pretrained=str(source), trust_remote_code=trust_remote_code)

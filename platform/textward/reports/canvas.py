@@ -30,7 +30,7 @@ _STYLE: Any = {
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Draw and save inside it. Users' text is never read as mathematics."""
+    """Apply the plot style inside the block. Users' text is never read as mathematics."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a browser draws the text in its own fonts
         yield

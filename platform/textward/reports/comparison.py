@@ -112,7 +112,7 @@ def _ranked(entries: list[Entry]) -> Group:
 
 
 def grouped(entries: Iterable[Entry]) -> list[Group]:
-    """By the hashes of the texts and the threat: names prove nothing."""
+    """Group audits whose texts and threat have the same hashes, and rank each group."""
     groups: dict[object, list[Entry]] = {}
     for entry in entries:
         hashes = entry.result.fingerprints

@@ -86,7 +86,10 @@ def _regression(
 
 
 def write_study(points: Sequence[Point], figure: str, name: str, folder: Path) -> None:
-    """`figure` is the key of the accuracy that the search raised, and `name` its label."""
+    """Write the plots and numbers of a SIENA search.
+
+    `figure` is the key of the accuracy that the search raised, and `name` its label.
+    """
     label = f"validation {name} accuracy (%)"
     useful = [it for it in points if not it["constant"]]  # study.json has the others, marked
     with _picture(folder / "tau_heat_map.png") as (axes,):

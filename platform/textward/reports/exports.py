@@ -65,7 +65,7 @@ def _inert(cell: str) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """An interval's ends get columns of their own, so that every figure is a number."""
+    """The table as CSV. An interval's ends get their own columns, so every figure is a number."""
     header = []
     for name, cell in zip(table.header, table.rows[0], strict=True):
         header += [name, f"{name} from", f"{name} to"] if isinstance(cell, Estimate) else [name]

@@ -48,7 +48,7 @@ def group_board(group: Group) -> Table:
 
 
 def entry_warnings(entries: Sequence[Entry]) -> list[str]:
-    """One that several models share is given once."""
+    """The entries' warnings. One that several models share is given once."""
     whose: dict[str, list[str]] = {}
     for entry in entries:
         for warning in entry.result.warnings:
@@ -71,7 +71,7 @@ def curve_table(entries: Sequence[Entry]) -> Table:
 
 
 def attack_board(entries: Sequence[Entry]) -> Table:
-    """Needed only where the leaderboard leaves something out: noise, or edits beyond the threat."""
+    """The table of each attack's figures, if noise or edits beyond the threat call for one."""
     results = [entry.result for entry in entries]
     own = any(it.own_candidates for result in results for it in result.methods.values())
     random = any(result.random for result in results)
@@ -158,7 +158,7 @@ def sweep_warnings(sweep: SweepResult, winners: list[Winner]) -> list[str]:
 
 
 def sweep_notes(sweep: SweepResult) -> list[str]:
-    """Those that no winner's audit has among its warnings."""
+    """The sweep's notes that no winner's audit already has among its warnings."""
     given = {warning for it in sweep.defenses for warning in it.result.warnings}
     return [
         *(note for note in sweep.notes if note not in given),

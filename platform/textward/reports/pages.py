@@ -60,7 +60,7 @@ def _render(
 
 
 def write_audit(result: AuditResult, folder: Path, title: str) -> None:
-    """`title` names the model."""
+    """Write an audit's result files and its report. `title` names the model."""
     hashes = result.fingerprints
     footer = (
         f"Model {hashes['model']}, data {hashes['data']}, threat {hashes['threat']}, "

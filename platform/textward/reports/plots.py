@@ -104,7 +104,7 @@ def _importance(shares: dict[str, float]) -> Figure:
 
 
 def plots(entries: Sequence[Entry], bound: str) -> Iterator[Plot]:
-    """`bound` is the figure that stands for robustness. Call it inside `house_style()`."""
+    """Draw a report's plots, inside `house_style()`. `bound` is the figure shown as robustness."""
     entries = entries[:_MOST_ENTRIES]
     yield _robustness(entries)
     if len(entries) > 1:

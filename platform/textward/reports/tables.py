@@ -15,7 +15,7 @@ UNFAITHFUL = (
 
 
 def estimate(result: AuditResult, figure: str) -> Estimate:
-    """As *attacked*, reports show what all attacks left, those with their own edits included."""
+    """One figure with its interval. *Attacked* counts all attacks, those with own edits too."""
     if figure != "upper":
         return Estimate(getattr(result.accuracy, figure), result.intervals[figure])
     share = None if result.never_attacked else result.any_attack

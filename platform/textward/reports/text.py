@@ -1,4 +1,4 @@
-"""Figures and users' text, made fit to show."""
+"""Formatting figures, and escaping users' text for display."""
 
 from collections.abc import Mapping
 

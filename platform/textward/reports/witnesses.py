@@ -49,7 +49,7 @@ def _of(entry: Entry) -> Iterator[Witness]:
 
 
 def witnesses(entries: Sequence[Entry]) -> list[Witness]:
-    """The first of each entry."""
+    """The first few witnesses of each entry."""
     return [it for entry in entries for it in islice(_of(entry), max(_MOST // len(entries), 1))]
 
 

@@ -1,4 +1,4 @@
-"""A space in a model's own symbols, where an edit may change the length."""
+"""A space as a graph over a model's symbols, for edits that may change the length."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class EditGraphs:
     complete: list[bool]  # the texts whose whole space the graph holds
 
     def edit(self, row: int, arc: int) -> Edit:
-        """What an arc stands for."""
+        """The edit of the original text that an arc stands for."""
         site = int(np.searchsorted(self.site_starts[row], arc, side="right")) - 1
         start, end, alternatives = self.sites[row][site]
         return Edit(start, end, alternatives[arc - self.site_starts[row][site]])
@@ -77,7 +77,7 @@ def _arcs(vocabulary: Vocabulary, threat: Threat, text: str) -> tuple[list[Site]
 
 
 def edit_graphs(vocabulary: Vocabulary, threat: Threat, texts: Sequence[str]) -> EditGraphs:
-    """Edits come before the cut, and can pull symbols across it, so the graphs go on past it."""
+    """Build each text's graph. It goes on past `max_length`, since deletions pull symbols in."""
     graphs, all_sites, site_starts, complete = [], [], [], []
     ids_of = cache(vocabulary.ids)
     for text in texts:

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel
-from textward.models.symbolic.conv_kernels import as_array, relu, sum_window, symbol_at
+from textward.models.devices import as_array
+from textward.models.symbolic.conv_kernels import relu, sum_window, symbol_at
 from textward.solvers.lattice import Lattice
 
 Layers = Sequence[tuple[Tensor, Tensor]]

@@ -1,4 +1,4 @@
-"""A batch of spaces in a model's own symbols, where one edit replaces one symbol by one."""
+"""A batch of spaces as arrays over a model's symbols, for edits that replace one symbol by one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from textward.threats.words import is_word, token_spans
 
 @dataclass(frozen=True)
 class Lattice:
-    """Each position has a kind; each kind has options, of which the first is the original.
+    """The options at each position. Positions of one kind share options; the first is the original.
 
     A *choice* is an index into a position's options. Kind 0 is the padding.
     """
@@ -33,7 +33,7 @@ class Lattice:
 
     @property
     def arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
-        """What the kernels take."""
+        """The lattice as the arrays that the kernels take."""
         return self.kinds, self.starts, self.option_starts, self.options
 
     @cached_property

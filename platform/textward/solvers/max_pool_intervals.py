@@ -7,11 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from textward.models.symbolic.conv_kernels import as_array
-from textward.models.symbolic.textcnn import TextCnn
+from textward.models.capabilities import MaxPool
 from textward.solvers.intervals import folded_margins
 from textward.solvers.lattice import Lattice
-from textward.solvers.margins import tolerance_from
 
 
 def _farthest(moves: Tensor, kinds: Tensor, slots: Tensor) -> Tensor:
@@ -21,8 +19,8 @@ def _farthest(moves: Tensor, kinds: Tensor, slots: Tensor) -> Tensor:
     return embedding_bag(slots, reach.flatten(0, 1), mode="max")
 
 
-def textcnn_margin_bounds(
-    model: TextCnn, lattice: Lattice, labels: Tensor, budgets: Iterable[float], dtype: torch.dtype
+def max_pool_margin_bounds(
+    model: MaxPool, lattice: Lattice, labels: Tensor, budgets: Iterable[float], dtype: torch.dtype
 ) -> Iterator[Tensor]:
     """For each budget: lower bounds on logit[label] - logit[class], as `margin_bounds` gives."""
     owners = np.repeat(np.arange(len(lattice.spellings)), np.diff(lattice.option_starts))
@@ -37,19 +35,8 @@ def textcnn_margin_bounds(
         moves = tables.index_select(0, options) - tables.index_select(0, originals)
         down, up = (_farthest(it, kinds, windows.slots(lattice.kinds)) for it in (-moves, moves))
         branches.append((windows, clean + layer.bias, down, up))
-    last = (model.output.weight.T.to(dtype), model.output.bias.to(dtype))
+    last = (model.last_layer().weight.T.to(dtype), model.last_layer().bias.to(dtype))
     for delta in budgets:
         lower = torch.cat([it.pool(clean - delta * down) for it, clean, down, _ in branches], 1)
         upper = torch.cat([it.pool(clean + delta * up) for it, clean, _, up in branches], 1)
         yield folded_margins(lower, upper, last, labels)
-
-
-def textcnn_tolerance(model: TextCnn, delta: int) -> float:
-    """As `rounding_tolerance`, for this architecture."""
-    largest = np.abs(as_array(model.embedding)).max(axis=0).astype(np.float64)
-    features = [
-        np.abs(as_array(layer.weight)) @ np.tile(largest, width) + np.abs(as_array(layer.bias))
-        for width, layer in model.filter_layers()
-    ]
-    terms = len(largest) + max(model.settings.widths)
-    return tolerance_from(np.concatenate(features), terms, [model.output], delta)

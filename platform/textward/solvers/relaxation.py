@@ -20,7 +20,7 @@ from textward.solvers.lattice import Lattice
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """One text's space, as the first layer of the head sees it."""
+    """One text's edits, and how they move the output of the head's first layer."""
 
     weights: Weights
     length: int
@@ -31,7 +31,7 @@ class Neighbourhood:
 
     @property
     def budget(self) -> int:
-        """The largest that fitted the state limit."""
+        """The largest budget that fitted the state limit."""
         return len(self.groups.by_size) - 1
 
     def sizes(self, budget: int) -> Ints:
@@ -52,7 +52,7 @@ class Neighbourhood:
 def neighbourhood(
     weights: Weights, lattice: Lattice, row: int, delta: int, max_states: int
 ) -> Neighbourhood | None:
-    """None if not even single edits fit the state limit."""
+    """Build one text's `Neighbourhood`, or return None if single edits exceed the state limit."""
     width, channels = weights.tables.shape[1:]
     kinds = lattice.kinds[lattice.positions(row)]
     ids = lattice.options[lattice.option_starts[kinds]]

@@ -1,4 +1,4 @@
-"""One face for both exact recursions: minimise a linear function over each text's space."""
+"""One interface to both exact recursions, which minimise a linear function over a space."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from textward.threats.threat import Threat
 
 @dataclass(frozen=True)
 class Solution:
-    """Indexed by place in the `rows` that were solved."""
+    """The minima for each budget. Arrays are indexed by place in the `rows` that were solved."""
 
     values: Floats  # [place, k]: the minimum with exactly k edits, infinite where there is none
     budgets: Ints  # [place]: the largest budget that was solved
@@ -139,7 +139,7 @@ class LengthSolver(Solver):
 
 
 def solver_for(aligner: Aligner, texts: Sequence[str]) -> Solver:
-    """The fast recursion where it holds every text's whole space, else the general one."""
+    """The substitution solver if it covers every text's whole space, or else the general one."""
     if aligner.aligned and (lattice := aligner.lattice(texts)).complete.all():
         return SubstitutionSolver(lattice)
     return LengthSolver(aligner.vocabulary, aligner.threat, texts)

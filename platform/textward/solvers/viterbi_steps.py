@@ -27,7 +27,7 @@ _KEPT_MOVES = 1 << 20
 
 
 class Sizes(NamedTuple):
-    """Floats, which cannot overflow."""
+    """The sizes of one text's arrays, as floats so that they cannot overflow."""
 
     states: float  # of all positions together
     windows: float  # the most at one position
@@ -35,7 +35,7 @@ class Sizes(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Each array has a row for each kept step."""
+    """A cache of precomputed steps. Each array has a row for each step."""
 
     shapes: Ints  # the options at each position, then the budget
     counts: Ints  # LEFTS to MOVES
@@ -62,7 +62,7 @@ def _count(by_edits: Floats, options: Ints, first: int, size: int, budget: int) 
 
 @kernel
 def measure(options: Ints, width: int, budget: int, small: int) -> Sizes:
-    """What one text needs. A ceiling will do where even that stays below `small` states."""
+    """The array sizes that one text needs, or an upper bound if that is below `small` states."""
     half, widest = (width + 1) // 2, float(options.max())
     ceiling = widest**width * (budget + 1) * (len(options) - width + 2)
     if ceiling <= small:

@@ -25,7 +25,7 @@ def solve_rivals(
     max_states: int,
     low_enough: float = -np.inf,
 ) -> Iterator[RivalSolution]:
-    """Without hidden layers each margin is linear in the pooled features: one pass a rival.
+    """Minimise the margin over each rival class exactly. The model must have no hidden layers.
 
     A margin below `low_enough` may end the search of its text.
     """

@@ -60,7 +60,7 @@ def load_spec(source: SpecSource) -> tuple[Spec, Path]:
 
 
 def load_document(schema: type[Schema], source: SpecSource) -> tuple[Schema, Path]:
-    """A spec or a suite, and the folder in which its relative paths are looked up first."""
+    """Read a spec or a suite. Also returns the folder in which its paths are looked up first."""
     if isinstance(source, Mapping):
         return validate(schema, dict(source)), Path.cwd()
     path = Path(source)

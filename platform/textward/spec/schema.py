@@ -20,7 +20,6 @@ from textward.spec.ranges import KINDS
 MAX_DELTA = 1000
 DEFAULT_MAX_QUERIES = 5_000
 DEFAULT_MAX_STATES = 20_000_000
-DEFAULT_MAX_CANDIDATES = 100_000_000
 
 Level = Literal["char", "word"]
 Objective = Literal[
@@ -43,7 +42,14 @@ Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name, or a numbe
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
+def option(default: Any, text: str, flag: str | None = None, metavar: str | None = None) -> Any:
+    """A key that is also a command's flag, with its help text. The flag's name is the key's."""
+    return Field(default, description=text, json_schema_extra={"flag": flag, "metavar": metavar})
+
+
 class Settings(BaseModel):
+    """Validated, frozen keys. An unknown key is an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -54,14 +60,16 @@ class ModelSettings(Settings):
 
 
 class Reading(Settings):
-    """What settles an ambiguous data file."""
+    """The options that say how to read an ambiguous data file."""
 
-    text_column: Column | None = None
-    label_column: Column | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    sheet: str | None = None
-    skip_labels: list[str] | None = None  # rows to leave out; "" stands for no label
+    text_column: Column | None = option(None, "The column that holds the texts.")
+    label_column: Column | None = option(None, "The column that holds the labels.")
+    encoding: str | None = option(None, "The data file's encoding, such as cp1251.")
+    header: bool | None = option(None, "Whether the file has a header.")
+    sheet: str | None = option(None, "The sheet of a workbook to read.")
+    skip_labels: list[str] | None = option(
+        None, "Leave out the rows with this label, or with none for ''.", "--skip-label", "LABEL"
+    )
 
     @field_validator("skip_labels", mode="before")
     @classmethod
@@ -93,13 +101,15 @@ class DataSpec(Reading):
 
 
 class ThreatSpec(Settings):
-    table: str | dict[str, list[str]] | None = None
-    delta: Delta
-    level: Level | None = None
-    match_case: bool = False
-    insert: str = ""
-    delete: bool = False
-    swap: bool = False
+    table: str | dict[str, list[str]] | None = option(
+        None, "A built-in table, or a TSV or JSON file.", "--threat", "TABLE"
+    )
+    delta: Delta = option(..., "The most edits for each text.")
+    level: Level | None = option(None, "Whether the table acts on characters or on words.")
+    match_case: bool = option(False, "Do not apply lower-case entries to capitals.")
+    insert: str = option("", "Allow inserting these characters.", metavar="ALPHABET")
+    delete: bool = option(False, "Allow deleting characters.")
+    swap: bool = option(False, "Allow swapping adjacent characters.")
 
 
 class TrainingSpec(Settings):
@@ -124,18 +134,26 @@ class SearchSpec(Settings):
 
 
 class AuditSpec(Settings):
-    methods: Annotated[list[str], _AS_LIST] = []
-    limit: Count | None = None
-    max_queries: Natural = DEFAULT_MAX_QUERIES
-    max_states: Count = DEFAULT_MAX_STATES
-    max_candidates: Natural = DEFAULT_MAX_CANDIDATES
-    beam_width: Count | None = None  # each attack has a default
-    draws: Annotated[int, Field(ge=2, le=10_000, strict=True)] = 64  # of a random model
-    surrogate: str | None = None
-    transfer_with: str = "greedy"  # the attack that runs on the surrogate
-    synonyms: str = "synonyms_counterfitted"
-    synonym_vectors: str | None = None  # their nearest neighbours stand in for `synonyms`
-    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    methods: Annotated[list[str], _AS_LIST] = option(
+        [], "Run this method on every text, instead of the cascade.", "--method", "NAME"
+    )
+    limit: Count | None = option(None, "Audit a seeded sample of this size.")
+    max_queries: Natural = option(DEFAULT_MAX_QUERIES, "The most forward passes for each text.")
+    max_states: Count = option(
+        DEFAULT_MAX_STATES, "The most numbers that a verifier holds for a text."
+    )
+    max_candidates: Natural = option(100_000_000, "The most steps of `incremental` for a text.")
+    beam_width: Count | None = option(None, "The width of `beam` and `hotflip`, 10 unless set.")
+    draws: Annotated[int, Field(ge=2, le=10_000, strict=True)] = option(
+        64, "How many draws judge each text of a random model."
+    )
+    surrogate: str | None = option(None, "The model that `transfer` attacks.", metavar="MODEL")
+    transfer_with: str = option("greedy", "The attack that runs on the surrogate.")
+    synonyms: str = option("synonyms_counterfitted", "The table of TextFooler and TextBugger.")
+    synonym_vectors: str | None = option(None, "Take their synonyms from these vectors instead.")
+    encoder: str = option(
+        "sentence-transformers/all-MiniLM-L6-v2", "The model with which they compare sentences."
+    )
 
 
 class Resources(Settings):

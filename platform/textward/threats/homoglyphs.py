@@ -51,7 +51,10 @@ _OTHERS = [
 
 
 def homoglyphs() -> dict[str, list[str]]:
-    """Capitals have entries of their own: the capital of a look-alike seldom is one."""
+    """The table of look-alike letters.
+
+    Capitals have entries of their own: the capital of a look-alike seldom is one.
+    """
     named = [
         *((letter, f"CYRILLIC SMALL LETTER {name}") for letter, name in _CYRILLIC.items()),
         *(

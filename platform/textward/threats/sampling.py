@@ -67,7 +67,10 @@ def _draw(
 
 
 class Sampler:
-    """`options` and `following` give each site's number of alternatives and next free site."""
+    """Draws members of one space uniformly.
+
+    `options` and `following` give each site's number of alternatives and next free site.
+    """
 
     def __init__(self, options: Sequence[int], following: Sequence[int], delta: int) -> None:
         self._options, self._following = np.array(options, np.int64), np.array(following, np.int64)

@@ -46,15 +46,17 @@ def budget_steps(delta: int) -> list[int]:
 
 
 def clashes(edits: Edits, edit: Edit) -> bool:
+    """Whether an edit overlaps any of the others."""
     return any(edit.start < other.end and other.start < edit.end for other in edits)
 
 
 def with_edit(edits: Edits, edit: Edit) -> Edits:
-    """An insertion goes after those already in its gap."""
+    """Add an edit in its sorted place. An insertion goes after those already in its gap."""
     return tuple(sorted((*edits, edit), key=lambda it: it[:2]))
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """The text with these edits made. They must be sorted and must not overlap."""
     pieces, copied = [], 0
     for start, end, replacement in edits:
         pieces += [text[copied:start], replacement]
@@ -79,7 +81,7 @@ class Space:
 
     @cached_property
     def sites(self) -> list[Site]:
-        """Sorted by start, then by end."""
+        """The places that can be edited, sorted by start and then by end."""
         return self._find_sites(self.text)
 
     @cached_property

@@ -151,7 +151,10 @@ def _built_in(name: str) -> Table:
 
 
 def load_table(source: TableSource, level: Level | None = None) -> LoadedTable:
-    """Without a `level`, a table acts on characters if half its symbols are single graphemes."""
+    """Load a built-in table, a table file or a mapping.
+
+    Without a `level`, a table acts on characters if half its symbols are single graphemes.
+    """
     warnings = TableWarnings()
     if isinstance(source, Mapping):
         table = _merge(source.items(), "The table", warnings)

@@ -1,4 +1,4 @@
-"""What an adversary may do to a text."""
+"""The threat model: which edits an adversary may make, and how many."""
 
 import copy
 import math
@@ -27,6 +27,7 @@ def _upper(text: str) -> str:
 
 
 def take_case(alternative: str, symbol: str) -> str:
+    """The alternative in the letter case of the symbol that it replaces."""
     if symbol.isupper() and len(symbol) > 1:
         return _upper(alternative)
     if symbol[0] != symbol[0].lower():
@@ -135,12 +136,14 @@ class Threat:
         return not (self.insert or self.delete or self.swap)
 
     def with_delta(self, delta: int) -> Self:
+        """The same threat with another budget."""
         validate(ThreatSpec, {"delta": delta}, "threat")
         other = copy.copy(self)
         other.delta = delta
         return other
 
     def space(self, text: str) -> Space:
+        """The set of all texts that the threat allows for one original."""
         return Space(text, self.sites, self.delta)
 
     def count(self, text: str) -> int:
@@ -154,6 +157,7 @@ class Threat:
         return _count_members(tuple(sorted(sites.items())), self.delta)
 
     def alternatives(self, symbol: str) -> tuple[str, ...]:
+        """What the table allows in the place of a symbol."""
         if symbol in self._entries or self.match_case:
             return self._entries.get(symbol, ())
         entry = self._entries.get(symbol.lower())
@@ -209,6 +213,7 @@ class Threat:
         return sorted([*sites, *irregular]) if irregular else sites
 
     def sites(self, text: str) -> list[Site]:
+        """The spans of a text that can be edited, each with its alternatives."""
         sites = self._table_sites(text)
         if self.substitutes_only:
             return sites
@@ -265,7 +270,7 @@ class Threat:
         }
 
     def fingerprint(self) -> str:
-        """Equal for threats that allow the same edits, whatever their names."""
+        """A hash that is equal for threats that allow the same edits, whatever their names."""
         table = {symbol: sorted(alternatives) for symbol, alternatives in self.table.items()}
         rules = {**self.describe(), "name": None, "insert": sorted(self.insert)}
         # Results from before a table matched this widely cover a smaller space.
@@ -278,7 +283,7 @@ class Threat:
 
 
 def threat_of(threat: Threat | TableSource, delta: int | None) -> Threat:
-    """The two ways in which the public functions take a threat."""
+    """A `Threat` from either a threat or a table, with `delta` as its budget if that is given."""
     if isinstance(threat, Threat):
         return threat if delta is None else threat.with_delta(delta)
     if delta is None:

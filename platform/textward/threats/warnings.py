@@ -7,7 +7,7 @@ _SHOWN = 3
 
 
 class TableWarning(Enum):
-    """Each value is a cause and its cure."""
+    """A kind of doubtful entry. Each value is a cause and its cure."""
 
     NO_ALTERNATIVES = (
         "symbols without an alternative are left out",
@@ -40,7 +40,7 @@ class TableWarning(Enum):
 
 
 class TableWarnings(dict[TableWarning, list[str]]):
-    """For each doubt, the places in one table that raise it."""
+    """For each kind of warning, the places in one table that raise it."""
 
     def add(self, warning: TableWarning, place: str) -> None:
         self.setdefault(warning, []).append(place)

@@ -17,7 +17,7 @@ _UNPADDED = regex.compile(r"\S(?:.*\S)?", regex.DOTALL)
 
 
 def token_spans(text: str) -> list[tuple[int, int]]:
-    """Words and single punctuation marks."""
+    """The spans of a text's words and single punctuation marks."""
     return [match.span() for match in TOKEN.finditer(text)]
 
 

@@ -1,4 +1,4 @@
-"""MLflow."""
+"""Logging to MLflow. No other folder imports it."""
 
 from textward.base.environment import disable_telemetry
 

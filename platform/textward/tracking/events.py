@@ -1,4 +1,4 @@
-"""Every write to MLflow, as JSON values that can be sent now or later."""
+"""Events: writes to MLflow as JSON values, which can be sent now or later."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ Event = dict[str, Any]  # "run", and what to do with it
 
 
 def is_outage(error: Exception) -> bool:
-    """As against a refusal, which sending again would not mend."""
+    """Whether an error means that the store is down, so that sending again may help."""
     from mlflow.exceptions import MlflowException
 
     if not isinstance(error, MlflowException):  # each backend has its own kinds for an outage
@@ -38,7 +38,7 @@ def _send_inputs(uri: str, run: str, inputs: list[dict[str, str]]) -> None:
 def send(
     uri: str, event: Event, paths: Sequence[Path], real_id: Callable[[str], str]
 ) -> str | None:
-    """Returns the id of the run, if the letter creates one."""
+    """Send one event. Returns the run's id if the event creates a run."""
     client, run, when = client_for(uri), real_id(event["run"]), event["time"]
     from mlflow.entities import Metric, Param, RunTag
 

@@ -54,7 +54,7 @@ def _write_package(path: Path) -> None:
 
 
 def ship(model: Network, folder: Path, run: Run) -> None:
-    """`folder` holds the saved model, as the run's artifact `model` does."""
+    """Add MLflow's pyfunc files to a saved model's folder, and to the run's artifact `model`."""
     python, requirements = platform.python_version(), _requirements(model)
     flavor = {
         "loader_module": _LOADER,

@@ -1,4 +1,4 @@
-"""What could not be logged waits on disk, in order, until the tracking store answers again."""
+"""A queue on disk for the events that could not be sent while the tracking store was down."""
 
 import json
 import shutil
@@ -22,7 +22,7 @@ Forward = Callable[[Event, Files], object]
 
 
 class Outbox:
-    """The folder is named by a hash of the store's URI, which may hold a password."""
+    """One store's queue. Its folder is named by a hash, since the URI may hold a password."""
 
     def __init__(self, uri: str, home: Path) -> None:
         self.uri = uri
@@ -52,7 +52,7 @@ class Outbox:
         self._next_try = time.monotonic() + _RETRY_SECONDS
 
     def flush(self, now: bool = False) -> bool:
-        """Whether nothing waits any more. A letter that the store refuses moves to `refused`."""
+        """Send what waits, and return whether all is sent. Refused events move to `refused`."""
         if not self.waiting():
             return True
         if time.monotonic() < self._next_try and not now:

@@ -1,4 +1,4 @@
-"""What a training leaves in its run. The names are the same for every defense."""
+"""Logging a training to its run. The metrics' names are the same for every defense."""
 
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from textward.base.progress import Advance
 from textward.defenses.registry import defense_named
 from textward.models.devices import threads
-from textward.models.network import MultiHead, Network
+from textward.models.network import Network
 from textward.models.storage import save_model
 from textward.reports.diagnostics import write_head_statistics
 from textward.spec.loading import write_spec
@@ -45,7 +45,7 @@ def log_splits(run: Run, study: Study) -> None:
 def tracked_validations(
     fit: Fit, run: Run, advance: Advance = lambda amount: None
 ) -> Iterator[Validation]:
-    """`fit.validations()`, logged. The run holds the best model so far, so it is whole at any stop."""
+    """Yield `fit.validations()`, and log each one with the best model so far."""
     threat, splits = fit.plan.threat, fit.study.splits
     sizes = {"train_rows": len(splits.train), "validation_rows": len(splits.validation)}
     run.log(params={**fit.recipe.params(), **sizes, "seed": fit.seed, "delta": threat.delta})
@@ -67,12 +67,12 @@ def tracked_validations(
 
 
 def log_head_statistics(fit: Fit, run: Run, folder: Path) -> dict[str, float]:
-    """For a finished model with several heads. Returns how far their gradients diverge."""
+    """Log the heads of a model that has several. Returns how far their gradients diverge."""
     model = fit.finish()[0]
-    if not isinstance(model, MultiHead):
+    if model.multi_head is None:
         return {}
     with threads(fit.plan.spec.resources.cpus):
-        stats = head_statistics(model, fit.study.splits.validation)
+        stats = head_statistics(model, model.multi_head, fit.study.splits.validation)
     write_head_statistics(stats, folder / DIAGNOSTICS)
     run.log((f"heads/{name}", value, 0) for name, value in stats.divergence().items())
     run.log_files([folder / DIAGNOSTICS])

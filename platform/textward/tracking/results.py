@@ -1,4 +1,4 @@
-"""What an audit or a sweep leaves in its run. The names are the same for every defense."""
+"""Logging an audit or a sweep to its run."""
 
 import json
 import tempfile

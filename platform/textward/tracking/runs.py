@@ -34,15 +34,15 @@ _outbox = cache(Outbox)
 
 @dataclass
 class Relay:
-    """In a trial, what cannot be sent goes to the driver's outbox: a worker's disk may not last."""
+    """Sends a trial's unsent events to the driver's outbox, since a worker's disk may not last."""
 
     forward: Forward
-    behind: bool = False  # once a letter waits, later ones follow it, to keep their order
+    behind: bool = False  # once an event waits, later ones follow it, to keep their order
 
 
 @dataclass(frozen=True)
 class Run:
-    """With no `id`, tracking is off and every call does nothing."""
+    """An MLflow run. With no `id`, tracking is off and every call does nothing."""
 
     uri: str = field(default="", repr=False)
     experiment: str = ""
@@ -81,14 +81,14 @@ class Run:
         return replace(self, id=pending._post(event) or pending.id)
 
     def reopen(self, run_id: str | None, status: str = "RUNNING") -> "Run":
-        """An earlier run of the same experiment."""
+        """Mark an earlier run of the same experiment as running again."""
         run = replace(self, id=run_id if self.uri else None)
         run._post({"status": status})
         return run
 
     @property
     def stored_id(self) -> str | None:
-        """None as long as the store has not heard of the run."""
+        """The run's id in the store, or None until the store has created it."""
         run_id = self.id and self.outbox.real_id(self.id)
         return None if not run_id or run_id.startswith(PENDING) else run_id
 
@@ -102,7 +102,7 @@ class Run:
         self._post({"points": values, "params": _texts(params or {}), "tags": _texts(tags or {})})
 
     def log_inputs(self, **by_context: Dataset) -> None:
-        """Names, hashes and sizes: the texts stay where they are."""
+        """Log data sets by their names, hashes and sizes. The texts are not uploaded."""
         if self.id is None:
             return
         inputs = [
@@ -123,7 +123,7 @@ class Run:
         self._post({"status": status, "tags": _texts({"error": error[:5000]} if error else {})})
 
     def catch_up(self, progress: Progress = SILENT) -> None:
-        """Give a store that is down some time to come back."""
+        """Wait a while for a store that is down, and send it what is queued."""
         seconds = float(os.environ.get("TEXTWARD_TRACKING_WAIT", _WAIT_SECONDS))
         if self.id and not self.outbox.drain(seconds):
             progress.note(
@@ -148,7 +148,7 @@ def ending(run: Run) -> Iterator[Run]:
 
 
 def experiment_named(name: str) -> Run:
-    """No run yet, but the place to start one."""
+    """A `Run` with no id in this experiment, from which runs can be started."""
     uri = tracking_uri()
     return Run(uri, open_experiment(uri, name))
 
@@ -162,7 +162,7 @@ def open_run(
     progress: Progress = SILENT,
     output: Output | None = None,
 ) -> Iterator[Run]:
-    """A run that ends as the block does. One that the output's journal knows is reopened.
+    """Start a run that ends with the block, or reopen the one that the output's journal names.
 
     The output begins once the store has answered, so a store that is down leaves it untouched.
     """

@@ -29,7 +29,7 @@ _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def tracking_uri() -> str:
-    """A SQLite path is made absolute, so that trials in other folders reach the same store."""
+    """The tracking store's URI. A SQLite path is made absolute, so that all trials share it."""
     uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{home_folder() / 'mlflow.db'}"
     file = sqlite_file(uri)
     return f"{_SQLITE}{file}" if file else uri
@@ -113,7 +113,7 @@ def credentials() -> dict[str, str]:
 
 
 def reach_run(run_id: str) -> None:
-    """A job must find the run that its submitter made, or the two see different stores."""
+    """Check that a job can see the run that its submitter made, and so uses the same store."""
     try:
         with first_contact(tracking_uri()) as client:
             client.get_run(run_id)

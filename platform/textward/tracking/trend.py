@@ -1,4 +1,4 @@
-"""A check's run. Each holds its suite's recent figures, so the newest shows the trend."""
+"""Logging a check. Each run holds its suite's recent figures, so the newest shows the trend."""
 
 from pathlib import Path
 

@@ -12,13 +12,13 @@ from textward.tracking.store import sqlite_file, tracking_uri, without_secrets
 
 
 def server_url() -> str | None:
-    """The tracking server's own address, where it is one: it serves its UI already."""
+    """The store's address if it is a tracking server, which has its own UI, or else None."""
     uri = tracking_uri()
     return without_secrets(uri) if uri.startswith(("http://", "https://")) else None
 
 
 def ui_command(program: str) -> str:
-    """What to type, in this folder, to see the store in use."""
+    """The shell command that serves the UI for the store in use."""
     if url := server_url():
         return f"open {url}"
     named = os.environ.get("MLFLOW_TRACKING_URI")
@@ -44,7 +44,7 @@ def check_can_serve(host: str, port: int) -> None:
 
 
 def serve(host: str, port: int) -> NoReturn:
-    """Become the MLflow server, so that signals reach it and nothing is left behind."""
+    """Replace this process by the MLflow server, so that signals reach it."""
     # The URI may hold a password, so it stays off the command line.
     settings = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),

@@ -23,7 +23,7 @@ class Backbone:
 def prepare_backbone(
     plan: Plan, index: int, model: Network, progress: Progress = SILENT
 ) -> Backbone:
-    """`model` is the finished one of `plan.bases[index]`."""
+    """Pair the finished model of `plan.backbones[index]` with its features, if trials need them."""
     users = [defense_named(it.template.kind) for it in plan.studies if it.base == index]
     if not any(defense.reads_features for defense in users):
         return Backbone(model)

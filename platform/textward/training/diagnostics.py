@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import torch
 
-from textward.base.noise import branch, gumbel
 from textward.data.dataset import Dataset
+from textward.models.capabilities import MultiHead
 from textward.models.devices import plain_kernels, threads
-from textward.models.network import MultiHead, Network
+from textward.models.network import Network
 from textward.models.wrappers.divergence import head_divergence
-from textward.models.wrappers.siena import Siena
 from textward.training.fitting import Fit
 
 FORMAT = 1
@@ -22,7 +21,7 @@ _BATCH = 32
 
 @dataclass(frozen=True)
 class Costs:
-    """A row of the SIENA paper's Table 5."""
+    """A model's parameter counts and times, as in the SIENA paper's Table 5."""
 
     parameters: int  # of the saved model
     trained_parameters: int
@@ -32,7 +31,7 @@ class Costs:
 
 @dataclass(frozen=True)
 class HeadStatistics:
-    """The heads on a sample of the validation split."""
+    """The heads' logits and gradients on a sample of the validation split."""
 
     classes: list[str]
     labels: list[int]
@@ -63,16 +62,7 @@ def costs_of(fit: Fit, model: Network) -> Costs:
     )
 
 
-@torch.no_grad()
-def _usage(model: MultiHead, data: Dataset) -> list[float] | None:
-    if not (isinstance(model, Siena) and model.random):
-        return None
-    scales = torch.from_numpy(model.states(data.texts)[:, :, -1])
-    noise = torch.from_numpy(gumbel(branch([0], len(data))[0], scales.shape[1]))
-    return list((model.settings.tau_test * (scales + noise)).softmax(1).mean(0).tolist())
-
-
-def head_statistics(model: MultiHead, validation: Dataset) -> HeadStatistics:
+def head_statistics(model: Network, multi_head: MultiHead, validation: Dataset) -> HeadStatistics:
     data = validation.sample(_COSTLY_TEXTS if model.costly else _TEXTS, 0)
     labels = torch.from_numpy(data.label_ids(model.labels)).to(model.device)
     logits, cosines, distances = [], [], []
@@ -82,7 +72,7 @@ def head_statistics(model: MultiHead, validation: Dataset) -> HeadStatistics:
             slice(first, first + _BATCH),
         )
         with plain_kernels():
-            heads = model.head_logits(embedded)
+            heads = multi_head.head_logits(embedded)
             cosine, squared = head_divergence(heads, embedded, labels[part], trainable=False)
         logits += torch.stack(heads, 1).tolist()
         cosines += cosine.flatten().tolist()
@@ -93,6 +83,6 @@ def head_statistics(model: MultiHead, validation: Dataset) -> HeadStatistics:
         logits=logits,
         cosines=cosines,
         distances=distances,
-        usage=_usage(model, data),
-        depths=model.heads.chosen() if isinstance(model, Siena) else None,
+        usage=multi_head.head_usage(data.texts),
+        depths=multi_head.head_depths(),
     )

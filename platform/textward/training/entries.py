@@ -66,7 +66,10 @@ def _template(entry: Keys, model: Keys, training: Keys, folder: Path) -> Templat
 
 
 def parse_template(entry: Keys | str, model: Keys, training: Keys, folder: Path) -> Template:
-    """A defense's entry may override keys of `training`, and of `model` under that key."""
+    """Turn one entry of `defenses` into a template.
+
+    A defense's entry may override keys of `training`, and of `model` under that key.
+    """
     entry = {"kind": entry} if isinstance(entry, str) else entry
     if "kind" not in entry:
         raise InputError("An entry of 'defenses' has no 'kind'. Write one such as {kind: exact}.")

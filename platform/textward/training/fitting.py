@@ -21,8 +21,7 @@ from textward.evaluation.audit import run_audit
 from textward.models.building import build_model
 from textward.models.devices import best_device, seeded, threads
 from textward.models.network import Network
-from textward.models.storage import BASE_FOLDER, finished
-from textward.models.symbolic.conv import ConvModel
+from textward.models.storage import BASE_FOLDER
 from textward.training.backbones import Backbone
 from textward.training.plan import PUBLISHED_ATTACKS, Plan, Study
 from textward.training.recipe import Recipe, Start
@@ -40,7 +39,7 @@ class Validation:
 
 
 class Fit:
-    """`values` settle the study's ranges. A patch needs its `base`."""
+    """One training run of a study, with `values` for its ranges. A patch needs its `base`."""
 
     def __init__(
         self,
@@ -63,7 +62,7 @@ class Fit:
         if base is None:  # an ensemble trains its base too
             inner.trained_on = self.model.trained_on
         # The conv model's training kernels run on the CPU alone.
-        self.model.place(best_device(plan.spec.resources.gpus > 0 and type(inner) is not ConvModel))
+        self.model.place(best_device(plan.spec.resources.gpus > 0 and not inner.linear_pool))
         defense = kind(recipe.options, self.model, plan.threat)
         self.trainer = Trainer(defense, corpus, training, recipe.companion)
         self.last_step = min(training.stop_after or training.steps, training.steps)
@@ -159,7 +158,7 @@ class Fit:
         assert self.best is not None, "the last round always counts"
         self.trainer.load_snapshot(self._best_weights)
         self.trainer.defense.adopt(self.best.variant)
-        return finished(self.model), self.best
+        return self.model.finished(), self.best
 
     def best_recipe(self) -> Recipe:
         """The recipe, with the variant that validation chose."""

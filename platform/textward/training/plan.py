@@ -1,4 +1,4 @@
-"""A spec, resolved and checked: whatever can be refused is refused before training starts."""
+"""The plan: a spec that is resolved and checked before any training starts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,9 +16,8 @@ from textward.base.progress import Progress
 from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
-from textward.data.vectors import load_vectors
 from textward.evaluation.locating import located, located_source
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.methods.registry import (
     CASCADE,
     fitting_methods,
@@ -27,12 +26,10 @@ from textward.methods.registry import (
     require_resources,
 )
 from textward.models.base import Classifier
-from textward.models.building import vectors_for
+from textward.models.building import fetch_inputs, pretrained_source
 from textward.models.network import Network
-from textward.models.pretrained import model_folder, require_safetensors
+from textward.models.pretrained import model_folder
 from textward.models.storage import read_model, read_trained_on
-from textward.models.symbolic.base import SymbolicSettings
-from textward.models.transformer.model import TransformerSettings
 from textward.spec.ranges import Range
 from textward.spec.schema import DataSpec, ModelSettings, Spec
 from textward.threats.threat import Threat
@@ -106,7 +103,7 @@ class Plan:
         return list({recipe.model: None for recipe in recipes})
 
     def inputs(self) -> list[object]:
-        """The files and folders that it reads."""
+        """The files and folders that the plan reads."""
         splits = (it.splits for it in self.studies)
         data = [
             path
@@ -127,9 +124,7 @@ class Plan:
 
 def _origin(model: ModelSettings | Start) -> str | None:
     """The trained or pretrained model that training starts from, if any."""
-    if isinstance(model, Start):
-        return model.source
-    return model.pretrained if isinstance(model, TransformerSettings) else None
+    return model.source if isinstance(model, Start) else pretrained_source(model)
 
 
 def _leaks(splits: Splits, seen: Keys, unrecorded: list[str]) -> list[str]:
@@ -236,7 +231,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     methods = tuple(name for name in CASCADE if provable or all(name in it for it in offers))
     queries = spec.search.max_queries
     if queries is None:
-        decided = all(it.model.kind == "conv" for it in settings)  # attacks seldom get a text
+        decided = all(it.model.linear_pool for it in settings)  # attacks seldom get a text
         queries = min(
             spec.audit.max_queries, spec.audit.max_queries if decided else _VALIDATION_QUERIES
         )
@@ -248,11 +243,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
 def fetch_resources(plan: Plan, progress: Progress) -> None:
     """Get all that trials will read, so that what is missing is named before any starts."""
     for model in plan.architectures:
-        if isinstance(model, SymbolicSettings) and isinstance(model.embedding, str):
-            load_vectors(vectors_for(model, progress))
-        if isinstance(model, TransformerSettings):
-            folder = model_folder(model.pretrained, model.trust_remote_code)
-            require_safetensors(folder, model.pretrained)
+        fetch_inputs(model, progress)
     limits = plan.spec.audit
     if limits.surrogate:
         model_folder(limits.surrogate)

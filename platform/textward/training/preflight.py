@@ -1,4 +1,4 @@
-"""Small models that offer the methods of those a spec will train, so it is checked ahead."""
+"""Checking a spec's defenses and methods on tiny models, before any real one is trained."""
 
 from collections.abc import Iterator
 
@@ -8,24 +8,14 @@ from textward.base.errors import InputError
 from textward.data.dataset import Dataset
 from textward.defenses.base import Corpus
 from textward.defenses.registry import defense_named
+from textward.models.building import smallest_model
 from textward.models.devices import seeded
-from textward.models.kinds import SYMBOLIC
-from textward.models.network import Network, Wrapper
-from textward.models.symbolic.textrnn import TextRnn, TextRnnSettings
+from textward.models.network import Network
 from textward.spec.schema import ModelSettings
 from textward.threats.threat import Threat
 from textward.training.recipe import Recipe, Start, Template
 
 Architecture = ModelSettings | Start
-
-
-def _small(settings: ModelSettings, labels: tuple[str, ...]) -> Network:
-    if settings.kind in SYMBOLIC:
-        return SYMBOLIC[settings.kind](settings.model_copy(update={"channels": 1}), labels, [], 1)
-    # Any other offers scores and gradients, as a recurrent model does.
-    model = TextRnn(TextRnnSettings(channels=1), labels, [], 1)
-    model.kind = settings.kind
-    return model
 
 
 class Preflight:
@@ -36,16 +26,16 @@ class Preflight:
 
     def _unwrapped(self, model: Architecture, train: Dataset) -> Network:
         if not isinstance(model, Start):
-            return _small(model, train.label_names)
+            return smallest_model(model, train.label_names)
         if model not in self._started:
             loaded = self.loaded[model] = model.load()
-            if isinstance(loaded, Wrapper):
+            if loaded.wrapped:
                 raise InputError(
                     f"{model.source} is a finished {loaded.kind}, and training cannot start from "
                     "it. Name the folder 'base' inside it."
                 )
             assert isinstance(loaded.settings, ModelSettings)
-            self._started[model] = _small(loaded.settings, loaded.labels)
+            self._started[model] = smallest_model(loaded.settings, loaded.labels)
         train.classes(self._started[model].labels)
         return self._started[model]
 

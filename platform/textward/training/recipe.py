@@ -1,4 +1,4 @@
-"""Recipes: everything that one training run is told."""
+"""Recipes, which hold all settings of one training run, and templates, which also hold ranges."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ MODEL, WITH = "model.", "with."
 
 
 class Start(Settings):
-    """A trained model, in place of an architecture."""
+    """A trained model that training starts from, in place of an architecture."""
 
     source: str
     trust_remote_code: bool = False
@@ -79,7 +79,7 @@ class Template:
     starts: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def with_defaults(self, space: Mapping[str, Range]) -> Self:
-        """Search these too, unless the defense's entry or another range settles them.
+        """Add a default search space, except for keys that the entry or another range sets.
 
         A setting that needs no retraining is not searched: every trial scores all its values.
         """

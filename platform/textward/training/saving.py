@@ -1,4 +1,4 @@
-"""What a finished training leaves in its folder."""
+"""Writing a finished training to its folder."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +15,7 @@ REPRODUCING_SPEC = "reproduce.yaml"  # not spec.yaml, which may be the user's ow
 
 
 def training_files(study: Study) -> list[str]:
-    """What `save_fit` writes."""
+    """The names of the files that `save_fit` writes."""
     held_out = ["held_out/validation.jsonl", "held_out/test.jsonl"] * study.splits.made
     return ["training.json", REPRODUCING_SPEC, "model", *held_out]
 

@@ -1,4 +1,4 @@
-"""How a model did on the validation split, and which of two did better."""
+"""Validation scores, and how they rank."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
@@ -32,14 +32,13 @@ class Score:
         return self.figures()[name]
 
     def merit(self, name: str) -> float:
-        """The figure as a search should see it: what is untried is lost, and a constant model,
-        however robust, is worth nothing."""
+        """What a search maximises. Untried texts count as lost, and a constant model as 0."""
         return 0.0 if self.constant else self._earned(name)
 
     def _earned(self, name: str) -> float:
         return max(self.figure(name) - self.untried * (name == "upper"), 0.0)
 
     def rank(self, figure: str) -> tuple[bool, bool, float, float, float]:
-        """Larger is better. A constant model ranks last, and attacks settle a tie in proofs."""
+        """A sort key, larger for better. A constant model is last, and attacks settle ties."""
         attacked = self._earned("upper") if figure == "lower" else 0.0
         return not self.constant, self.faithful, self._earned(figure), attacked, self.accuracy.clean

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from textward.base.files import content_hash, fingerprint
-from textward.data.vectors import vectors_path
 from textward.methods.registry import resource_hashes
+from textward.models.building import fetch_inputs
 from textward.models.pretrained import model_folder
-from textward.models.symbolic.base import SymbolicSettings
-from textward.models.transformer.model import TransformerSettings
 from textward.spec.schema import Spec
 from textward.training.plan import PUBLISHED_ATTACKS, Plan
 
@@ -17,7 +15,7 @@ _LATER_KEYS: Any = {"data": {"__all__": {"skip_labels"}}}
 
 
 def first_format_subject(spec: Spec, plan: Plan) -> str:
-    """The spec as it was written, and the data, table and trained models that it names."""
+    """The hash that journals of format 1 used: of the spec, its data, table and trained models."""
     parts = [
         part
         for it in plan.studies
@@ -31,10 +29,7 @@ def first_format_subject(spec: Spec, plan: Plan) -> str:
 
 def _other_inputs(plan: Plan) -> Iterator[object]:
     for model in plan.architectures:
-        if isinstance(model, SymbolicSettings) and isinstance(model.embedding, str):
-            yield content_hash(vectors_path(model.embedding))
-        if isinstance(model, TransformerSettings):
-            yield content_hash(model_folder(model.pretrained, model.trust_remote_code))
+        yield from map(content_hash, fetch_inputs(model))
     yield [model.configuration() for model in plan.starts.values()]
     limits = plan.spec.audit
     if limits.surrogate:
@@ -44,7 +39,7 @@ def _other_inputs(plan: Plan) -> Iterator[object]:
 
 
 def sweep_subject(spec: Spec, plan: Plan) -> str:
-    """Everything that decides a sweep's trials and its audits."""
+    """A hash of everything that decides a sweep's trials and its audits."""
     return fingerprint(
         spec.model_dump(mode="json"), first_format_subject(spec, plan), *_other_inputs(plan)
     )

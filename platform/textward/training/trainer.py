@@ -18,7 +18,7 @@ _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
 class Trainer:
-    """A step depends only on the seed, its number and `state()`, so a restart changes nothing."""
+    """Takes optimisation steps. Each depends only on the seed, its number and `state()`."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Trainer:
 
     @property
     def learning_rate(self) -> float:
-        """It rises in a line over the first `rise` share of the steps, and falls over `decay`."""
+        """The current rate. It rises over the first `rise` of the steps, and falls over `decay`."""
         rise, decay, steps = self.training.rise, self.training.decay, self.training.steps
         rising = (self.step + 1) / (rise * steps) if rise else 1.0
         falling = (1 - self.done) / decay if decay else 1.0
@@ -81,6 +81,9 @@ class Trainer:
         return value
 
     def take_step(self) -> float:
+        if not self.parameters:  # a wrapper may have nothing to train
+            self.step += 1
+            return 0.0
         defense, batch = self.defense, self._batch()
         self._optimizer.param_groups[0]["lr"] = self.learning_rate
         defense.model.train()

@@ -1,4 +1,4 @@
-"""The bases of a sweep's patches: each is trained or loaded once, before the trials."""
+"""The backbones of a sweep's patches. Each is trained or loaded once, before the trials."""
 
 from dataclasses import replace
 from functools import partial

@@ -210,7 +210,7 @@ def _tune(state: SweepState, dispatcher: Dispatcher) -> None:
 def run_trials(
     state: SweepState, phase: str, planned: list[Trial], studies: Studies | None = None
 ) -> list[Trial]:
-    """The trials' records, those of an earlier attempt included. A failure stops no other trial."""
+    """Run the unfinished trials, and return all records. One failure stops no other trial."""
     trials: list[Trial] = [state.journal.recall(it.key, Trial) or it for it in planned]
     for trial in trials:  # a damaged checkpoint is the user's to know of, not a trial's failure
         if state.journal.resumed and not trial.error:

@@ -24,7 +24,7 @@ class Studies:
         self._studies = [optuna.create_study(directions=directions) for _ in plan.studies]
 
     def trials(self) -> list[Trial]:
-        """The studies take turns, so that each has results to learn from before its next trial."""
+        """The planned trials. Studies take turns, so each can learn before its next trial."""
         plan, trials = self._plan, []
         for number in range(plan.spec.search.trials):
             for index, study in enumerate(plan.studies):
@@ -50,7 +50,7 @@ class Studies:
         trial.values = suggest_values(self._asked[trial.key], ranges)
 
     def tell(self, trial: Trial) -> None:
-        """Optuna learns from a trial's best validation, not its last."""
+        """Report a trial's best validation to Optuna."""
         study, asked = self._studies[trial.study], self._asked.pop(trial.key)
         if not trial.succeeded:
             study.tell(asked, state=TrialState.FAIL)
@@ -59,7 +59,7 @@ class Studies:
         study.tell(asked, [best.merit(name) if best.faithful else 0 for name in self._plan.figures])
 
     def importance(self, index: int) -> dict[str, float]:
-        """Of each searched key, for the first objective. Empty where the trials cannot tell."""
+        """Each searched key's importance for the first objective. Empty if trials cannot tell."""
         study = self._studies[index]
         done = study.get_trials(states=[TrialState.COMPLETE])
         if len(done) < _TELLING_TRIALS or len(done[0].params) < 2:

@@ -29,11 +29,11 @@ class Trial:
 
     @property
     def key(self) -> str:
-        """Names its checkpoint and its record."""
+        """The name of the trial's checkpoint and of its record in the journal."""
         return fingerprint(self.phase, self.study, self.name)
 
     def config(self) -> dict[str, Any]:
-        """What the trainable is told."""
+        """The configuration that the trainable gets."""
         own = {"key": self.key, "study": self.study, "seed": self.seed, "run": self.run_id}
         return own | {"values": json.dumps(self.values or {})}
 
@@ -47,7 +47,7 @@ class Trial:
 
 
 def lags_behind(trial: Trial, others: Sequence[Trial], figure: str) -> bool:
-    """Whether it is below the median of its study at the same point of training.
+    """Whether a trial is below the median of its study at the same point of training.
 
     Only validations after a ramp count, on both sides, and a trial gets one of them for free.
     """
@@ -62,7 +62,7 @@ def lags_behind(trial: Trial, others: Sequence[Trial], figure: str) -> bool:
 
 
 def pareto_front(trials: Sequence[Trial], figures: Sequence[str]) -> list[Trial]:
-    """Constant models are left out: they are robust for nothing."""
+    """The trials that no other beats on all figures. Constant models are left out."""
     trials = [trial for trial in trials if not trial.best.constant]
     points = [[trial.best.merit(figure) for figure in figures] for trial in trials]
     return [trials[at] for at in undominated(points)]

@@ -11,7 +11,7 @@ from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import read_result
-from textward.methods.base import Context
+from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import fitting_methods
 from textward.reports.comparison import Entry, Search, marked
@@ -89,6 +89,8 @@ def _variant_points(plan: Plan, ranking: Ranking) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class WinnerAudits:
+    """Saves each study's winner, and audits it on the test split."""
+
     state: SweepState
     output: Output
     actors: ActorsOnDemand

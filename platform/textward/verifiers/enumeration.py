@@ -9,9 +9,10 @@ from typing import NamedTuple
 from textward.base.arrays import split_by
 from textward.base.errors import SoundnessError
 from textward.base.progress import Progress
-from textward.methods.base import OUT_OF_QUERIES, Case, Context, Finding, Method
+from textward.methods.base import OUT_OF_QUERIES, Case, Finding, Method
+from textward.methods.context import Context
 from textward.methods.executor import Executor
-from textward.models.base import NO_PREDICTION, predictions
+from textward.models.base import NO_PREDICTION
 from textward.threats.space import Space
 from textward.threats.threat import Threat
 
@@ -45,15 +46,12 @@ def _space(threat: Threat, text: str) -> Space:
 def scan(context: Context, ranges: Sequence[Range]) -> list[Scan]:
     """Score several ranges in one batch."""
     members = [list(_space(context.threat, r.text).members(r.start, r.stop)) for r in ranges]
-    winners = predictions(context.model.scores([text for texts in members for text in texts]))
-    parts = split_by(winners, [len(texts) for texts in members])
+    scores = context.scores([text for texts in members for text in texts])
+    parts = split_by(scores, [len(texts) for texts in members])
     scans = []
     for (_, label, start, _), part in zip(ranges, parts, strict=True):
-        failed = part == NO_PREDICTION
-        firsts = (
-            start + int(at.argmax()) if at.any() else None
-            for at in (~failed & (part != label), failed)
-        )
+        marks = context.goal.fooled(part, label), context.goal.predictions(part) == NO_PREDICTION
+        firsts = (start + int(at.argmax()) if at.any() else None for at in marks)
         scans.append(Scan(len(part), *firsts))
     return scans
 
@@ -109,19 +107,14 @@ class RankProgress:
 
 
 class Enumeration(Method):
-    """Reports the witness of lowest rank, and counts queries up to it, whatever the workers."""
+    """Scores members in rank order. Its witness and query count do not depend on the workers."""
 
     name = "enumerate"
     proves = True
     spends_queries = True
 
-    def model_obstacle(self) -> str | None:
-        return (
-            "the model is random, so it has no certificate" if self.context.model.random else None
-        )
-
     def finds_radius(self) -> bool:
-        return not self.context.model.costly
+        return not self.model.costly
 
     def _ranks_of(self, case: Case) -> RankProgress:
         space = self.context.threat.space(case.text)
@@ -133,7 +126,7 @@ class Enumeration(Method):
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
         texts = [self._ranks_of(case) for case in cases]
         waiting, pending = deque(texts), 0
-        members = _COSTLY_JOB if self.context.model.costly else _JOB
+        members = _COSTLY_JOB if self.model.costly else _JOB
         with progress.bar(self.name, sum(ranks.remaining for ranks in texts)) as advance:
 
             def record(ranks: RankProgress, part: Range, outcome: Scan) -> None:

@@ -9,31 +9,15 @@ from textward.methods.base import (
     STATE_LIMIT,
     TOO_CLOSE,
     Case,
-    ConvMethod,
     Finding,
-    fooled,
     texts_and_labels,
 )
-from textward.solvers.edit_graph import needs_arcs
-from textward.solvers.margins import rounding_tolerance
+from textward.methods.layers import SolverMethod
 from textward.solvers.solver import solver_for
 from textward.solvers.worst_case import solve_rivals
 from textward.threats.space import Edits
 
 MOVES_A_BOUNDARY = "an edit can move a word boundary"
-
-
-class SolverMethod(ConvMethod):
-    """A method built on the exact recursions, which also take edits that change the length."""
-
-    def batch_size(self) -> int:
-        # The general recursion is slow enough that large batches would stall the progress bar.
-        most = 256 if self.context.aligner.aligned else 8
-        # Each text keeps its worst member for every budget.
-        return max(1, min(most, 2048 // max(self.context.threat.delta, 1)))
-
-    def threat_obstacle(self) -> str | None:
-        return needs_arcs(self.context.conv.settings.level, self.context.threat)
 
 
 class ExactWorstCase(SolverMethod):
@@ -43,16 +27,16 @@ class ExactWorstCase(SolverMethod):
     def model_obstacle(self) -> str | None:
         if obstacle := super().model_obstacle():
             return obstacle
-        if self.context.conv.settings.hidden:
+        if len(self.pool.linear_layers()) > 1:
             return "the model has hidden layers (linear and incremental handle those)"
         return None
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.context.conv, self.context.threat.delta
+        delta = self.context.threat.delta
         texts, labels = texts_and_labels(cases)
-        solver = solver_for(self.context.aligner, texts)
-        weights, rows = model.weights(solver.symbols), np.arange(len(cases))
-        limit, tolerance = self.context.limits.max_states, rounding_tolerance(model, delta)
+        solver = solver_for(self.aligner, texts)
+        weights, rows = self.weights(solver.symbols), np.arange(len(cases))
+        limit, tolerance = self.context.limits.max_states, self.pool.rounding_tolerance(delta)
         solutions = list(solve_rivals(solver, weights, rows, labels, delta, limit, -2 * tolerance))
         margins: Floats = np.stack([against.margins for against in solutions])  # [rival, text, k]
         budgets = np.min([against.solution.budgets for against in solutions], axis=0)
@@ -77,7 +61,7 @@ class ExactWorstCase(SolverMethod):
                     findings[row].witness = edits
                 else:
                     trials.append((row, edits))
-        flips = fooled(model, [(cases[row], edits) for row, edits in trials])
+        flips = self.confirm([(cases[row], edits) for row, edits in trials])
         for (row, edits), flipped in zip(trials[::-1], flips[::-1], strict=True):
             if flipped:
                 findings[row].witness = edits

@@ -10,17 +10,16 @@ from textward.methods.base import (
     STATE_LIMIT,
     TOO_LOOSE,
     Case,
-    ConvMethod,
     Finding,
 )
+from textward.methods.layers import LayerMethod
 from textward.solvers import viterbi
 from textward.solvers.lattice import Lattice
-from textward.solvers.margins import rounding_tolerance
 from textward.solvers.relaxation import Neighbourhood, margin_planes, neighbourhood
 from textward.threats.space import budget_steps
 
 
-class RelaxedMethod(ConvMethod):
+class RelaxedMethod(LayerMethod):
     """A verifier that works on one text's neighbourhood at a time."""
 
     proves = True
@@ -34,9 +33,9 @@ class RelaxedMethod(ConvMethod):
     ) -> Finding: ...
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        model, delta = self.context.conv, self.context.threat.delta
-        lattice = self.context.aligner.lattice([case.text for case in cases])
-        weights, tolerance = model.weights(lattice.symbols), rounding_tolerance(model, delta)
+        delta = self.context.threat.delta
+        lattice = self.aligner.lattice([case.text for case in cases])
+        weights, tolerance = self.weights(lattice.symbols), self.pool.rounding_tolerance(delta)
 
         # A function, so that each text's neighbourhood is freed before the next is built.
         def examine_one(row: int, case: Case) -> Finding:

@@ -19,9 +19,9 @@ from textward.methods.base import (
     BatchMethod,
     Case,
     Finding,
-    fooled,
     texts_and_labels,
 )
+from textward.methods.layers import LayerMethod
 from textward.threats.space import Edit, Edits, budget_steps, clashes, single_edits, with_edit
 
 _WIDTH = 10
@@ -37,8 +37,8 @@ def _with_best(edits: Edits, options: Sequence[Edit], changes: Floats, size: int
     return edits
 
 
-class HotFlip(Attack):
-    """Each text in the beam costs one query, which also gives its gradient.
+class HotFlip(Attack, LayerMethod):
+    """A beam search on gradients. Each text in the beam costs one query.
 
     Past 16 edits only the best text goes on, and one gradient serves several edits.
     """
@@ -78,11 +78,14 @@ class HotFlip(Attack):
             if target.fooled or not beam:
                 return
 
+    def threat_obstacle(self) -> None:
+        """The general search serves what the look-ups do not."""
+
     def _uses_kernel(self) -> bool:
         """A conv model gets the IBP paper's greedy search, unless a width is asked for."""
         plain = self.model is self.context.model and not self.view.persistent
-        chosen = self.context.limits.beam_width
-        return plain and chosen is None and has_flip_kernel(self.model, self.context.threat)
+        plain = plain and self.context.limits.beam_width is None and self.offsets is not None
+        return plain and has_flip_kernel(self.model, self.context.threat)
 
     def batch_size(self) -> int:
         return 256 if self._uses_kernel() else super().batch_size()
@@ -94,10 +97,9 @@ class HotFlip(Attack):
         return self._by_look_ups(cases) if self._uses_kernel() else super().examine(cases)
 
     def _by_look_ups(self, cases: Sequence[Case]) -> list[Finding]:
-        model = self.context.conv
         texts, labels = texts_and_labels(cases)
-        lattice = self.context.aligner.lattice(texts)
-        weights = model.weights(lattice.symbols)
+        lattice = self.aligner.lattice(texts)
+        weights = self.weights(lattice.symbols)
         findings = [Finding(reason=SEARCH_ENDED) for _ in cases]
         rows, choices = list(range(len(cases))), np.zeros_like(lattice.kinds)
         for spent in range(self.context.threat.delta):
@@ -107,7 +109,7 @@ class HotFlip(Attack):
             able = np.array([row for row in rows if cases[row].queries > spent], np.int64)
             rows = flip_once(weights, lattice, able, labels, choices).tolist()
             trials = [(cases[r], lattice.edits(r, choices[lattice.positions(r)])) for r in rows]
-            for row, (_, edits), flipped in zip(rows, trials, fooled(model, trials), strict=True):
+            for row, (_, edits), flipped in zip(rows, trials, self.confirm(trials), strict=True):
                 findings[row].queries += 1
                 findings[row].witness, findings[row].last_try = edits if flipped else None, edits
             rows = [row for row in rows if findings[row].witness is None]

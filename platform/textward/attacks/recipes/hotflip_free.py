@@ -43,7 +43,7 @@ class Neighbours(Request):
 
 
 class FreeHotFlip(LexiconAttack):
-    """Greedy: one gradient and one query for each flip."""
+    """Greedy HotFlip over the whole vocabulary, with one gradient and one query for each flip."""
 
     name = "hotflip_free"
 
@@ -76,7 +76,7 @@ class FreeHotFlip(LexiconAttack):
 
 
 class CosineHotFlip(FreeHotFlip):
-    """The constraints mask the vocabulary before the best flip is taken."""
+    """HotFlip over the words that are close to the old one and share its part of speech."""
 
     name = "hotflip_cosine"
 

@@ -1,4 +1,4 @@
-"""From a sheet to a data set: what its cells mean as texts and labels."""
+"""Turning a sheet's cells into a data set of texts and labels."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -75,7 +75,7 @@ def to_dataset(
     label_names: Sequence[str],
     labelled: bool,
 ) -> Dataset:
-    """`origin` names the file in errors."""
+    """Build a data set from a sheet. `origin` names the file in errors."""
     layout = find_layout(sheet, reading, labelled, origin)
     label_column = None if layout.label is None else layout.header[layout.label]
     listed = sheet.class_names.get(label_column or "", label_names)

@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin, and fastText's lines."""
+"""Reading CSV, TSV, other delimited files, and fastText's lines."""
 
 import csv
 import io

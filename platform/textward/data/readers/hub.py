@@ -1,4 +1,4 @@
-"""`hf:owner/name`, or `hf:owner/name:configuration`, through the datasets library."""
+"""Reading `hf:owner/name` or `hf:owner/name:configuration` with the datasets library."""
 
 from pathlib import Path
 

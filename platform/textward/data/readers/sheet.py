@@ -1,4 +1,4 @@
-"""A file's cells, before anyone knows which column is which."""
+"""A file as rows of cells, before its text and label columns are chosen."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -45,7 +45,7 @@ class NoLabel:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Without a `header`, it is among the rows, or there is none."""
+    """A file's rows of cells. If `header` is not set, one of the rows may be the header."""
 
     rows: Iterable[Row]  # may be gone through only once
     header: list[str] | None = None

@@ -1,7 +1,5 @@
 """Any scoring function as a classifier."""
 
-import heapq
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,7 +9,7 @@ from textward.base.arrays import Flags, Floats
 from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
-from textward.models.base import Answered, Classifier, States, predictions
+from textward.models.base import Classifier, States, predictions
 
 ScoringFunction = Callable[[list[str]], ArrayLike]
 
@@ -21,7 +19,6 @@ _FEWEST_REPEATS, _MOST_REPEATS = 30, 256  # answers, in all
 _ROUNDING = 1e-4  # of a row's largest score; sums on a server vary by less with the batch
 _TIE = 10  # times the rounding noise that was seen
 _LOG_OF_ZERO = -1e30
-_SAMPLED = 256  # answers for each class
 
 
 def same_answers(first: Floats, second: Floats) -> Flags:
@@ -54,21 +51,20 @@ class FunctionModel(Classifier):
         self.labels = tuple(map(str, labels))
         if len(set(self.labels)) < max(len(self.labels), 2):
             raise InputError("Pass labels=[...]: a distinct name for each column of the scores.")
-        self._sample: defaultdict[int, list[tuple[float, Answered]]] = defaultdict(list)
-        self._rng = np.random.default_rng(0)
         self._noise = 0.0
         probe = texts[:_PROBE_TEXTS]
         self._probed = self._ask(probe)
         # A model that is right nine times in ten often repeats itself on a few texts.
         answers = min(max(budget // 4, _FEWEST_REPEATS), _MOST_REPEATS)
         repeats = np.stack([self._ask(probe) for _ in range(max(answers // len(probe), 1))])
+        self.probe_queries = len(probe) * (1 + len(repeats))
         self.random = not same_answers(self._probed, repeats).all()
         if not self.random:
             finite = np.isfinite(self._probed).all(axis=1)
             self._noise = float(np.abs(repeats[:, finite] - self._probed[finite]).max(initial=0))
 
     def states(self, texts: Sequence[str], rough: bool = False) -> States:
-        """Of a random function, nothing is known to stay the same but the text."""
+        """The scores, or for a random function the texts, since no part of it can be cached."""
         return np.array(texts, object) if self.random else self.scores(texts)
 
     def draw(self, states: States, keys: Keys) -> Floats:
@@ -100,23 +96,7 @@ class FunctionModel(Classifier):
         if self._noise:  # rounding could decide a near tie either way, so it predicts nothing
             second, best = np.sort(scores, axis=1)[:, -2:].T
             scores[best - second <= _TIE * self._noise] = np.nan
-        if not self.random:
-            self._keep_sample(texts, scores)
         return scores
-
-    def _keep_sample(self, texts: Sequence[str], scores: Floats) -> None:
-        """Keep the answers of each class that drew the highest random numbers."""
-        lots, winners = self._rng.random(len(texts)), predictions(scores)
-        for winner in np.unique(winners[winners >= 0]).tolist():
-            kept = self._sample[winner]
-            least = kept[0][0] if len(kept) == _SAMPLED else 0
-            for row in np.flatnonzero((winners == winner) & (lots >= least)).tolist():
-                push = heapq.heappushpop if len(kept) == _SAMPLED else heapq.heappush
-                push(kept, (lots[row], (texts[row], scores[row].tolist())))
-
-    def sampled_answers(self) -> list[list[Answered]]:
-        sample, self._sample = self._sample, defaultdict(list)
-        return [[answer for _, answer in sorted(kept)] for kept in sample.values()]
 
     def fingerprint(self) -> str:
         return fingerprint(self.labels, b"" if self.random else self._probed.tobytes())

@@ -1,4 +1,4 @@
-"""What the models with a vocabulary of their own share: conv, textcnn and textrnn."""
+"""The base class of models with their own vocabulary: conv, textcnn and textrnn."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -35,6 +35,8 @@ class SymbolicSettings(ModelSettings):
 
 
 class SymbolicModel(Network):
+    """A model over words or characters. Subclasses give the layers after the embeddings."""
+
     schema: ClassVar[type[SymbolicSettings]]
     settings: SymbolicSettings
 

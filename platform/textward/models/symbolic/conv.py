@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -14,10 +14,12 @@ from torch.nn import functional
 from textward.base.arrays import Floats, Ints
 from textward.base.spool import batched
 from textward.models.batching import in_groups
+from textward.models.devices import as_array
 from textward.models.network import Embedded
 from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
-from textward.models.symbolic.conv_kernels import as_array, pool, product
+from textward.models.symbolic.conv_kernels import pool, product
 from textward.models.symbolic.conv_training import pooled_features
+from textward.models.symbolic.rounding import rounding_tolerance
 from textward.models.symbolic.vocabulary import PAD, Encoded
 from textward.spec.schema import Count, Level
 
@@ -42,6 +44,11 @@ class Weights:
     bias: Floats
     layers: list[tuple[Floats, Floats]]  # ([inputs, outputs], [outputs]); ReLU between them
 
+    def shifted(self, offsets: Floats) -> Self:
+        """The same weights, with these offsets added to the logits."""
+        *hidden, (matrix, bias) = self.layers
+        return replace(self, layers=[*hidden, (matrix, bias + offsets)])
+
     def pooled(self, ids: Ints, starts: Ints) -> Floats:
         return pool(self.tables, self.bias, ids, starts)
 
@@ -55,7 +62,7 @@ class Weights:
 
 
 class ConvModel(SymbolicModel):
-    """Trains in float32. Predictions and proofs use those weights in float64."""
+    """The `conv` model. It trains in float32, and predicts and proves in float64."""
 
     kind = "conv"
     schema = ConvSettings
@@ -78,11 +85,22 @@ class ConvModel(SymbolicModel):
         self._draw_kernel()
         super().redraw()
 
+    @property
+    def linear_pool(self) -> Self:
+        return self
+
+    def rounding_tolerance(self, delta: int) -> float:
+        embedding = np.abs(as_array(self.embedding)).max(axis=0).astype(np.float64)
+        kernel = np.abs(as_array(self.kernel)).sum(axis=1, dtype=np.float64)
+        magnitude = embedding @ kernel + np.abs(as_array(self.bias))
+        terms = len(embedding) + self.settings.width + self.settings.max_length
+        return rounding_tolerance(magnitude, terms, self.linear_layers(), delta)
+
     def last_layer(self) -> nn.Linear:
         return self.linear_layers()[-1]
 
     def features(self, embedded: Embedded) -> Tensor:
-        """A plain convolution, as look-ups give no gradient for one position's embedding."""
+        """The last layer's input by a plain convolution, since look-ups give no input gradients."""
         width, mask, padding = self.settings.width, embedded.mask[:, :, None], self.embedding[PAD]
         centred = functional.pad(
             (embedded.vectors - padding) * mask, (0, 0, (width - 1) // 2, width // 2)
@@ -122,7 +140,7 @@ class ConvModel(SymbolicModel):
         return self.logits(self.tables(encoded.symbols), encoded.ids, encoded.starts)
 
     def weights_with(self, tables: Floats) -> Weights:
-        """The other weights, in the precision of `tables`."""
+        """The model as arrays around these tables, in their precision."""
 
         def convert(tensor: Tensor) -> Floats:
             return as_array(tensor).astype(tables.dtype, copy=False)

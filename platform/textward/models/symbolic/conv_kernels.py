@@ -8,7 +8,6 @@ symbol 0 pads `(width - 1) // 2` places on the left and the rest on the right.
 from typing import Any
 
 import numpy as np
-import torch
 
 from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel
@@ -41,7 +40,7 @@ def sum_window(
 
 @inlined
 def relu(value: Any, zero: Any) -> Any:
-    """Written so that NaN passes through, and float32 stays float32."""
+    """ReLU that passes NaN through and keeps float32."""
     return zero if value < zero else value
 
 
@@ -74,7 +73,3 @@ def product(rows: Floats, matrix: Floats) -> Floats:
                 for column in range(matrix.shape[1]):
                     out[row, column] += factor * matrix[inner, column]
     return out
-
-
-def as_array(tensor: torch.Tensor) -> Floats:
-    return tensor.detach().cpu().contiguous().numpy()

@@ -11,7 +11,8 @@ import torch
 
 from textward.base.arrays import Floats, Ints
 from textward.base.compiling import inlined, kernel
-from textward.models.symbolic.conv_kernels import as_array, pool, relu, sum_window, symbol_at
+from textward.models.devices import as_array
+from textward.models.symbolic.conv_kernels import pool, relu, sum_window, symbol_at
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Kim's (2014) sentence classifier: convolutions of several widths, max pools, dropout, logits."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -12,9 +12,10 @@ from torch.nn import functional
 from textward.base.arrays import Floats, Ints, offsets
 from textward.base.spool import batched
 from textward.models.batching import in_groups
+from textward.models.devices import as_array
 from textward.models.network import Embedded
 from textward.models.symbolic.base import SymbolicModel, SymbolicSettings
-from textward.models.symbolic.conv_kernels import as_array
+from textward.models.symbolic.rounding import rounding_tolerance
 from textward.models.symbolic.vocabulary import PAD
 from textward.spec.schema import Count, Dropout
 
@@ -62,7 +63,7 @@ class Windows:
 
 
 class TextCnn(SymbolicModel):
-    """Trains in float32. Predictions and proofs use those weights in float64."""
+    """The `textcnn` model. It trains in float32, and predicts and proves in float64."""
 
     kind = "textcnn"
     schema = TextCnnSettings
@@ -72,6 +73,19 @@ class TextCnn(SymbolicModel):
         channels, widths = self.settings.channels, self.settings.widths
         self.filters = nn.ModuleList(nn.Linear(width * size, channels) for width in widths)
         self.output = nn.Linear(channels * len(widths), len(self.labels))
+
+    @property
+    def max_pool(self) -> Self:
+        return self
+
+    def rounding_tolerance(self, delta: int) -> float:
+        largest = np.abs(as_array(self.embedding)).max(axis=0).astype(np.float64)
+        features = [
+            np.abs(as_array(layer.weight)) @ np.tile(largest, width) + np.abs(as_array(layer.bias))
+            for width, layer in self.filter_layers()
+        ]
+        terms = len(largest) + max(self.settings.widths)
+        return rounding_tolerance(np.concatenate(features), terms, [self.output], delta)
 
     def last_layer(self) -> nn.Linear:
         return self.output
@@ -99,7 +113,7 @@ class TextCnn(SymbolicModel):
         return (rows @ kernel.transpose(0, 1).flatten(0, 1).T).view(len(rows), -1, len(kernel))
 
     def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
-        """By look-ups: the candidates of an attack share nearly all their symbols."""
+        """The features by table look-ups, which is fast for texts that share most symbols."""
         dtype = torch.float32 if rough else torch.float64
 
         def run(rows: list[int]) -> Floats:

@@ -1,4 +1,4 @@
-"""From texts to the symbols that a model reads."""
+"""Splitting texts into the symbols that a model reads, and numbering them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -38,7 +38,7 @@ def split_symbols(text: str, level: Level) -> Sequence[str]:
 
 
 def fold_case(token: str, level: Level) -> str:
-    """A character always stays one character, so İ is left as it is."""
+    """Lower the case without changing the length, so İ is left as it is."""
     folded = token.lower()
     return token if level == "char" and len(folded) != 1 else folded
 

@@ -121,7 +121,10 @@ def _check_classifier(source: str, config: Any, weights: str, missing: Sequence[
 def read_transformer(
     settings: TransformerSettings, folder: Path | None = None, labels: Sequence[str] = ()
 ) -> Transformer:
-    """With `labels` it is read for fine-tuning, and gets a new head unless its own fits them."""
+    """Load and probe a Hugging Face classifier.
+
+    With `labels` it is read for fine-tuning, and gets a new head unless its own fits them.
+    """
     source, library = settings.pretrained, transformers_library()
     folder = folder or model_folder(source, settings.trust_remote_code)
     require_safetensors(folder, source)

@@ -1,4 +1,4 @@
-"""An encoder that classifies by its first token need not finish the others in its last layer."""
+"""A shortcut for encoders that classify by their first token."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,7 +24,7 @@ def _first(module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 @contextmanager
 def first_token_only(network: Any) -> Iterator[None]:
-    """Spares three quarters of the last layer. Any other architecture runs as it is."""
+    """Drop the other tokens after the last attention layer. Other architectures run unchanged."""
     kind = type(network)
     stock = kind.__module__.startswith("transformers.models.")
     plain = not network.training and not getattr(network.config, "chunk_size_feed_forward", 0)

@@ -16,8 +16,8 @@ from textward.base.errors import InputError, TextwardError
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.models.batching import in_groups
+from textward.models.devices import as_array
 from textward.models.network import Embedded, Layout, Lexicon, Network
-from textward.models.symbolic.conv_kernels import as_array
 from textward.models.transformer.probe import UNLIMITED, probe, refusal, short_cause, token_limit
 from textward.models.transformer.runner import embedding_table, output_layer
 from textward.spec.schema import Count, ModelSettings, Natural
@@ -55,7 +55,7 @@ class TransformerSettings(ModelSettings):
 
 
 def whole_characters(text: str) -> str:
-    """Tokenizers refuse half a character. The offsets stay as they were."""
+    """Replace lone surrogates, which tokenizers refuse, and keep all offsets."""
     return _SURROGATE.sub("\ufffd", text)
 
 
@@ -113,7 +113,7 @@ class Transformer(Network):
         return self.runner.device
 
     def embed(self, texts: Sequence[str]) -> Embedded:
-        """A decoder adds no token, and needs one to train on the empty text."""
+        """Embed a batch. An empty text gets one token, since a decoder adds none of its own."""
         return self.runner.embed([row or [self.runner.fill] for row in self._ids(texts)])
 
     def _width(self) -> int:
@@ -224,7 +224,7 @@ class Transformer(Network):
         )
 
     def redraw(self) -> None:
-        """What was pretrained stays."""
+        """Re-initialise the layers that were not pretrained."""
         if last := output_layer(self.network):
             last.reset_parameters()
 

@@ -124,7 +124,7 @@ class Runner:
                 yield [members[at] for at in group]
 
     def embed(self, rows: Sequence[Sequence[int]]) -> Embedded:
-        """Without gradients the vectors are zeros, which no pass reads."""
+        """Embed a batch of ids. If the network has no gradients, the vectors are unused zeros."""
         ids, mask = pad_rows(rows, self.fill, self.device)
         table = embedding_table(self.network)
         if table is None or not self.has_gradients:

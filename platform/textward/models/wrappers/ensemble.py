@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import torch
@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from textward.base.arrays import Floats
 from textward.base.noise import Keys
-from textward.models.network import Embedded, MultiHead, Network
+from textward.models.network import Embedded, Network
+from textward.models.wrappers.base import Wrapper
 from textward.spec.schema import Settings
 
 Members = Annotated[int, Field(ge=2, le=64, strict=True)]
@@ -24,8 +25,8 @@ class EnsembleSettings(Settings):
     members: Members = 5
 
 
-class Ensemble(MultiHead):
-    """The base is the first member. All share its embeddings, so their gradients compare."""
+class Ensemble(Wrapper):
+    """An ensemble whose first member is the base. All members share its embeddings."""
 
     kind = "ensemble"
     schema = EnsembleSettings
@@ -41,6 +42,16 @@ class Ensemble(MultiHead):
 
     def members(self) -> list[Network]:
         return [self.base, *(it for it in self.others if isinstance(it, Network))]
+
+    @property
+    def multi_head(self) -> Self:
+        return self
+
+    def head_usage(self, texts: Sequence[str]) -> None:
+        return None
+
+    def head_depths(self) -> None:
+        return None
 
     def head_logits(self, embedded: Embedded) -> list[Tensor]:
         return [member.classify(embedded) for member in self.members()]

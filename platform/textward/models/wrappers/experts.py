@@ -19,7 +19,7 @@ def candidate(features: int, size: int, depth: int, classes: int) -> nn.Sequenti
 
 
 class Heads(nn.Module):
-    """`depths[j]` lists the candidates of head j by their hidden layers."""
+    """SIENA's heads. `depths[j]` lists the number of hidden layers of each candidate for head j."""
 
     def __init__(self, features: int, size: int, classes: int, depths: list[list[int]]) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Heads(nn.Module):
         return [offered[at] for offered, at in zip(self.depths, best, strict=True)]
 
     def forward(self, features: Tensor, blend: bool = False) -> Tensor:
-        """[text, head, class]. `blend` is Eq. 7 without its 1/T, so both ways share a scale."""
+        """The logits as [text, head, class]. `blend` mixes candidates by Eq. 7 without 1/T."""
         if self.beta is None or not blend:
             networks = [self.candidates[f"{j}-{depth}"] for j, depth in enumerate(self.chosen())]
             return torch.stack([network(features) for network in networks], 1)
@@ -50,7 +50,7 @@ class Heads(nn.Module):
 
 
 def combine(votes: Tensor, scales: Tensor, tau: float) -> Tensor:
-    """Eq. 3 and 5, with τ as an inverse temperature.
+    """Combine the heads' logits with the gate's weights (Eq. 3 and 5). τ is an inverse temperature.
 
     `votes` is ReLU(ỹ), [..., head, class]; `scales` is s with its noise, [..., head].
     """

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from textward.base.arrays import Floats, Ints
-from textward.base.noise import Keys
+from textward.base.arrays import Ints
 from textward.models.batching import length_groups
-from textward.models.network import Embedded, Layout, Network, Patch, pad_rows
+from textward.models.network import Network, pad_rows
+from textward.models.wrappers.base import Patch, TextWrapper
 from textward.spec.schema import Count, Settings
 from textward.threats.space import Edit, apply_edits
 from textward.threats.threat import take_case
@@ -34,8 +34,8 @@ def words_of(text: str) -> list[str]:
     return [word.lower() for word in WORD.findall(text)]
 
 
-class Recogniser(Patch):
-    """A word is read as its first letter, the bag of its inner letters, and its last letter.
+class Recogniser(Patch, TextWrapper):
+    """Corrects misspelt words, reading each as its first letter, inner letters and last letter.
 
     A word's score is its likeness in spelling plus what a bidirectional LSTM makes of the
     sentence. Words that the recogniser knows are left as they are.
@@ -116,32 +116,8 @@ class Recogniser(Patch):
                     edits[rows[place]].append(Edit(*match.span(), take_case(word, match[0])))
         return edits
 
-    def correct(self, texts: Sequence[str]) -> list[str]:
+    def rewrite(self, texts: Sequence[str]) -> list[str]:
         return list(map(apply_edits, texts, self.corrections(texts)))
 
-    def embed(self, texts: Sequence[str]) -> Embedded:
-        """Gradients pass through the base on the corrected text, so correction hides none."""
-        return self.base.embed(self.correct(texts))
-
-    def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
-        return self.base.classify(embedded, keys)
-
-    def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
-        return self.base.logit_rows(self.correct(texts), rough)
-
-    def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
-        return self.base.feature_rows(self.correct(texts), rough)
-
-    def layout(self, text: str) -> Layout:
-        (edits,) = self.corrections([text])
-        ids, spans = self.base.layout(apply_edits(text, edits))
-        origins: list[int] = []  # for each place in the corrected text, its place in this one
-        copied = 0
-        for start, end, word in edits:
-            origins += [
-                *range(copied, start),
-                *(min(start + at, end - 1) for at in range(len(word))),
-            ]
-            copied = end
-        origins += range(copied, len(text) + 1)
-        return Layout(ids, [(origins[start], origins[end]) for start, end in spans])
+    def changes(self, text: str) -> list[Edit]:
+        return self.corrections([text])[0]

@@ -5,25 +5,24 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from textward.base.arrays import Floats
 from textward.base.noise import Keys, branch, gumbel, key_of
 from textward.models.base import States
-from textward.models.network import Embedded, MultiHead, Network, Patch
-from textward.models.symbolic.conv_kernels import as_array
+from textward.models.devices import as_array
+from textward.models.network import Embedded, Network
+from textward.models.wrappers.base import Patch
 from textward.models.wrappers.experts import Heads, combine
 from textward.spec.schema import Count, Dropout, Positive, Settings
+from textward.spec.siena import Depth
 
 _BATCH = 2048
-
-Depth = Annotated[int, Field(ge=1, le=16, strict=True)]
 
 
 class SienaSettings(Settings):
@@ -47,7 +46,7 @@ class StoredFeatures:
         return {text: row for row, text in enumerate(self.texts)}
 
 
-class Siena(Patch, MultiHead):
+class Siena(Patch):
     kind = "siena"
     schema = SienaSettings
     settings: SienaSettings
@@ -59,21 +58,25 @@ class Siena(Patch, MultiHead):
         self.heads = Heads(size, settings.head_size, classes, settings.depths)
         self.gate = nn.Linear(heads * classes + size, heads) if settings.stochastic else None
         self.stored = StoredFeatures([], np.empty((0, size)))
-        self.seed_noise(None)
+        self.set_noise(None)
         self.eval()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "stored": StoredFeatures([], self.stored.values[:0])}
 
-    def seed_noise(self, seed: int | None) -> None:
-        """With a seed, the n-th score of a text is always the same, whatever else is scored."""
+    def set_noise(self, seed: int | None, tau_test: float | None = None) -> None:
+        """Seed the gate's noise, and replace τ if one is given.
+
+        With a seed, the n-th score of a text is always the same, whatever else is scored.
+        """
         self._seed = seed
         self._seen: Counter[int] = Counter()
+        self.retune(tau_test or self.settings.tau_test)
 
     def retune(self, tau_test: float) -> None:
         self.settings = self.settings.model_copy(update={"tau_test": tau_test})
 
-    def pruned(self) -> "Siena":
+    def finished(self) -> "Siena":
         """The same model without the candidates that were not chosen."""
         depths = [[depth] for depth in self.heads.chosen()]
         with torch.random.fork_rng(devices=[]):
@@ -103,12 +106,26 @@ class Siena(Patch, MultiHead):
         return torch.cat([logits, scales[:, :, None]], 2)
 
     def decide(self, outputs: Tensor, keys: Keys, tau: float | None = None) -> Tensor:
-        """[text, draw, class], from what `consult` gave."""
+        """The final logits as [text, draw, class], from `head_outputs` and a key for each draw."""
         logits, scales = outputs[:, None, :, :-1], outputs[:, None, :, -1]
         if self.gate is None:
             return logits.mean(2).expand(-1, keys.shape[1], -1)
         noise = torch.from_numpy(gumbel(keys, scales.shape[2])).to(scales)
         return combine(logits.relu(), scales + noise, tau or self.settings.tau_test)
+
+    @property
+    def multi_head(self) -> Self:
+        return self
+
+    def head_usage(self, texts: Sequence[str]) -> list[float] | None:
+        if not self.random:
+            return None
+        scales = torch.from_numpy(self.states(texts)[:, :, -1])
+        noise = torch.from_numpy(gumbel(branch([0], len(texts))[0], scales.shape[1]))
+        return list((self.settings.tau_test * (scales + noise)).softmax(1).mean(0).tolist())
+
+    def head_depths(self) -> list[int]:
+        return self.heads.chosen()
 
     def head_logits(self, embedded: Embedded) -> list[Tensor]:
         return list(self.heads(self.features(embedded)).unbind(1))

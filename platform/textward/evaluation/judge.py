@@ -1,25 +1,19 @@
-"""What the audits of deterministic and random models share."""
+"""The base class of judges, which turn the methods' findings into verdicts."""
 
-import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from textward.base.progress import Progress
 from textward.data.dataset import Dataset
 from textward.evaluation.evidence import Evidence
 from textward.evaluation.metrics import Confusion
-from textward.evaluation.results import Accuracy, Example, MethodResult, Verdict
-from textward.evaluation.totals import Part, Toll
-from textward.methods.base import Context, Method
+from textward.evaluation.results import Example, Verdict
+from textward.methods.base import Case, Finding, Method
+from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.models.base import NO_PREDICTION
 from textward.threats.space import apply_edits
-
-
-def _warm_up(context: Context, make: Callable[[Context], Method]) -> None:
-    make(context).warm_up()
 
 
 def _verdict(known: Evidence | None, context: Context) -> tuple[Verdict, str | None]:
@@ -33,108 +27,68 @@ def _verdict(known: Evidence | None, context: Context) -> tuple[Verdict, str | N
     return "certified", known.prover or "enumerate"
 
 
-def _any_wrong_class(known: Evidence) -> int | None:
-    if known.witness is not None:
-        return known.witness_class
-    return next((it.winner for it in known.successes.values()), None)
+Cases = dict[int, Case]  # by row
 
 
-class Rounds(ABC):
-    """Runs methods over some texts, and holds what they found."""
+class Judge(ABC):
+    """Holds the evidence on some texts. Its figures count texts, or expected texts."""
 
-    def __init__(
-        self,
-        context: Context,
-        data: Dataset,
-        labels: list[int],
-        executor: Executor,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, context: Context, data: Dataset, labels: list[int]) -> None:
         self.context, self.data, self.labels = context, data, labels
-        self.executor, self.progress = executor, progress
-        self.winners: list[int] = []  # on the originals
-        self.evidence: dict[int, Evidence] = {}  # by row, for those that the model gets right
-        self.results: dict[str, MethodResult] = {}
-        self.tolls: dict[str, Toll] = {}  # of the attacks
-        self.warmed: dict[str, float] = {}  # the seconds that each method took to get ready
+        self.winners = self.clean_pass()
+        # By row, for the texts that the model gets right.
+        self.evidence = {
+            row: Evidence(data.texts[row], label, data.indices[row])
+            for row, label in enumerate(labels)
+            if self.winners[row] == label
+        }
 
     @abstractmethod
-    def meet_originals(self) -> None:
-        """The clean pass."""
+    def clean_pass(self) -> list[int]:
+        """The class that the model gives each original."""
 
     @abstractmethod
-    def run_named(self, methods: Sequence[Method]) -> None:
-        """Each gets every text, the whole query budget, and nothing that others have found."""
+    def cases(self, method: Method, cascade: Sequence[Method]) -> Cases:
+        """What a method gets: its share of what the `cascade` has left, or with none, all."""
 
     @abstractmethod
-    def run_cascade(self, methods: Sequence[Method]) -> None:
-        """Each gets what is still undecided, and they share each text's queries."""
+    def examine(
+        self, method: Method, cases: Cases, shared: bool, executor: Executor, progress: Progress
+    ) -> list[Finding]:
+        """Run a method, check its findings, and record them. `shared` is true in a cascade."""
 
     @abstractmethod
-    def by_delta(self) -> list[Accuracy]:
-        """For each budget from 0."""
+    def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
+        """For each budget from 0: the texts that a verifier proved, or an attack left unbroken."""
+
+    @abstractmethod
+    def by_delta(self) -> list[tuple[float, float, float]]:
+        """For each budget from 0: the texts that are right, that are proved, that are unbroken."""
 
     @abstractmethod
     def under_any_attack(self) -> float:
-        """The accuracy when attacks count that left the threat's space too."""
+        """The texts that are unbroken, counting attacks that left the threat's space too."""
 
-    def evaluations(self) -> dict[str, float]:
+    def evaluations(self, method: Method | None = None, alone: bool = False) -> dict[str, float]:
+        """A random model's figures as published and adaptive, after a method or at the end."""
         return {}
 
     def shares(self, row: int) -> dict[str, float] | None:
+        """The shares of a random model's draws that are right on one text."""
         return None
 
     def warnings(self) -> list[str]:
         return []
 
-    def record_originals(self, winners: list[int]) -> None:
-        self.winners = winners
-        self.evidence = {
-            row: Evidence(self.data.texts[row], label, self.data.indices[row])
-            for row, label in enumerate(self.labels)
-            if winners[row] == label
-        }
-
-    def warm_up(self, method: Method) -> float:
-        """Returns the time at which the method is ready."""
-        if method.name not in self.warmed:
-            began = time.perf_counter()
-            self.executor.broadcast(_warm_up, method.maker())
-            self.warmed[method.name] = time.perf_counter() - began
-        return time.perf_counter()
-
-    def _confusion(self, wrong: Callable[[Evidence], int | None]) -> Confusion:
-        """When each text gets the class that `wrong` gives it, if any."""
+    def confusion(self, wrong: Callable[[Evidence], int | None]) -> Confusion:
+        """The confusion matrix when each text gets the class that `wrong` gives it, if any."""
         guesses = list(self.winners)
         for row, known in self.evidence.items():
             guesses[row] = guesses[row] if (winner := wrong(known)) is None else winner
         return Counter(zip(self.labels, (it if it >= 0 else None for it in guesses), strict=True))
 
-    def record_attack(self, method: Method, result: MethodResult) -> None:
-        name = method.name
-
-        def wrong_class(known: Evidence) -> int | None:
-            if name in known.successes:
-                return known.successes[name].winner
-            return known.witness_class if known.witness and result.scope != "all" else None
-
-        own = [it.successes[name] for it in self.evidence.values() if name in it.successes]
-        self.tolls[name] = Toll(self._confusion(wrong_class), sum(len(it.edits) for it in own))
-        self.results[name] = replace(result, broken=len(own), own_candidates=not method.confined())
-
-    def part(self) -> Part:
-        return Part(
-            size=len(self.labels),
-            by_delta=self.by_delta(),
-            any_attack=self.under_any_attack(),
-            any_attack_confusion=self._confusion(_any_wrong_class),
-            methods=self.results,
-            tolls=self.tolls,
-            evaluations=self.evaluations(),
-        )
-
     def examples(self, names: Mapping[int, str] | None = None) -> list[Example]:
-        """`names` are the data's for the model's classes."""
+        """One result row for each text. `names` gives the data's label for each class."""
         context, data, examples = self.context, self.data, []
         called: dict[int, str | None] = {
             NO_PREDICTION: None,

@@ -1,0 +1,82 @@
+"""The judge of deterministic models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from textward.base.progress import Progress
+from textward.evaluation.evidence import Evidence, admit
+from textward.evaluation.judge import Cases, Judge
+from textward.methods.base import Case, Finding, Method
+from textward.methods.executor import Executor
+
+_ATTACK_SHARE = 4  # of a space that can be enumerated, an attack tries at most one in so many
+
+
+def surviving(known: Sequence[Evidence | Finding], delta: int, proved: bool) -> list[float]:
+    """For each budget from 0 to `delta`: how many are proved safe, or have no witness."""
+    radii = [
+        it.safe_up_to if proved else delta if it.witness is None else len(it.witness) - 1
+        for it in known
+    ]
+    counts = np.bincount(np.array(radii, np.int64), minlength=delta + 1)
+    return [int(count) for count in counts[::-1].cumsum()[::-1]]
+
+
+class DeterministicJudge(Judge):
+    """Judges a deterministic model. A witness counts once a forward pass has confirmed it."""
+
+    def clean_pass(self) -> list[int]:
+        return list(self.context.goal.predictions(self.context.scores(self.data.texts)).tolist())
+
+    def _allowance(self, method: Method, known: Evidence, enumerates: bool) -> int:
+        """Attacks leave enumeration enough to decide the text, or to finish a smaller budget."""
+        allowed = self.context.limits.max_queries
+        left = allowed - known.queries
+        if not (enumerates and method.spends_queries):
+            return left
+        space, budget = self.context.threat.space(known.text), known.safe_up_to
+
+        def unproved(delta: int | None) -> int:
+            return space.count(delta, beyond=known.safe_up_to, limit=max(left, 0) + 1)
+
+        whole = unproved(len(known.witness) - 1 if known.witness else None)
+        if whole <= left:
+            return left if method.proves else min(left - whole, max(whole // _ATTACK_SHARE, 1))
+        while unproved(budget + 1) <= (left if method.proves else min(left, allowed // 4)):
+            budget += 1
+        kept = unproved(budget)
+        return kept if method.proves else left - kept
+
+    def cases(self, method: Method, cascade: Sequence[Method]) -> Cases:
+        delta, allowed = self.context.threat.delta, self.context.limits.max_queries
+        known = self.evidence.items()
+        if not cascade:
+            return {row: Case(it.text, it.label, allowed, row=it.index) for row, it in known}
+        enumerates = any(it.proves and it.spends_queries for it in cascade)
+        return {
+            row: Case(
+                it.text, it.label, self._allowance(method, it, enumerates), it.safe_up_to, it.index
+            )
+            for row, it in known
+            if it.undecided(delta) or (method.finds_radius() and it.radius_open)
+        }
+
+    def examine(
+        self, method: Method, cases: Cases, shared: bool, executor: Executor, progress: Progress
+    ) -> list[Finding]:
+        findings = method.run(list(cases.values()), executor, progress)
+        admit(method, [self.evidence[row] for row in cases], findings)
+        return findings
+
+    def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
+        known = findings if alone else list(self.evidence.values())
+        return surviving(known, self.context.threat.delta, method.proves)
+
+    def by_delta(self) -> list[tuple[float, float, float]]:
+        known = list(self.evidence.values())
+        lower, upper = (surviving(known, self.context.threat.delta, it) for it in (True, False))
+        return [(len(known), *pair) for pair in zip(lower, upper, strict=True)]
+
+    def under_any_attack(self) -> float:
+        return sum(it.witness is None and not it.successes for it in self.evidence.values())

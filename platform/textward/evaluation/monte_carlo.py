@@ -1,0 +1,243 @@
+"""The judge of random models: as the SIENA paper evaluates, and against an attacker who adapts."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from textward.attacks.driver import Attack
+from textward.attacks.eot import run_views
+from textward.attacks.replay import Replay
+from textward.attacks.search import View
+from textward.base.noise import branch, key_of
+from textward.base.progress import Progress
+from textward.base.spool import batched
+from textward.data.dataset import Dataset
+from textward.evaluation.evidence import Success, searched, within_space
+from textward.evaluation.judge import Cases, Judge
+from textward.methods.base import Case, Finding, Method
+from textward.methods.context import Context
+from textward.methods.executor import Executor
+from textward.models.base import NO_PREDICTION
+from textward.threats.space import Edits, apply_edits
+
+PUBLISHED, AVERAGED, FROM_BASE = "as_published", "averaged", "from_base"
+
+_BATCH = 512
+_POINT = 0.01
+_LEAST_ANSWERS = 20  # where each draw is a forward pass, fewer draws buy at least so many answers
+
+
+class Estimate(NamedTuple):
+    """The share of right draws on one text, estimated twice.
+
+    The least of several noisy figures is biased, so one set of draws chooses and another scores.
+    """
+
+    for_choosing: float
+    share: float
+    rival: int  # the wrong class that wins most often
+
+    @property
+    def wrong(self) -> bool:
+        return self.share < 0.5
+
+
+class Try(NamedTuple):
+    """Where one attack ended on one example."""
+
+    attack: str
+    view: str
+    edits: Edits
+    member: Edits | None  # the same text as edits of the threat, if it lies in the space
+
+
+Counts = Callable[[Try], bool]  # which tries a figure takes into account
+
+
+def _in_space(it: Try) -> bool:
+    return it.member is not None
+
+
+def _made_by(method: Method, alone: bool = True) -> Counts:
+    return lambda it: it.attack == method.name or not alone
+
+
+class MonteCarloJudge(Judge):
+    """Judges a random model on fresh draws, which are the same for all texts of one example.
+
+    Every attack runs on single noisy answers, on their mean, and on the base under a patch. The
+    first is the figure as published. The adaptive attacker keeps the best text of the three.
+    """
+
+    def __init__(self, context: Context, data: Dataset, labels: list[int], adaptive: bool) -> None:
+        self._adaptive = adaptive
+        self._estimates: dict[tuple[int, Edits], Estimate] = {}
+        self._tries: list[list[Try]] = [[] for _ in labels]
+        self._broken: set[tuple[int, str]] = set()  # (row, view), which a cascade passes over
+        self._attacks: list[str] = []
+        super().__init__(context, data, labels)
+
+    def _estimate(self, wanted: Iterable[tuple[int, Edits]]) -> None:
+        context, data, draws = self.context, self.data, self.context.limits.draws
+        new = [it for it in dict.fromkeys(wanted) if it not in self._estimates]
+        for batch in batched(new, _BATCH):
+            texts = [apply_edits(data.texts[row], edits) for row, edits in batch]
+            # Stored results depend on the word in this seed.
+            seeds = [key_of(context.seed, "jury", data.indices[row]) for row, _ in batch]
+            states = context.meter.states(context.model, texts)
+            drawn = context.meter.draw(context.model, states, branch(seeds, 2 * draws))
+            for which, logits in zip(batch, drawn, strict=True):
+                label, winners = self.labels[which[0]], context.goal.predictions(logits)
+                right, rivals = winners == label, winners[context.goal.fooled(logits, label)]
+                rival = int(np.bincount(rivals).argmax()) if len(rivals) else NO_PREDICTION
+                self._estimates[which] = Estimate(right[:draws].mean(), right[draws:].mean(), rival)
+
+    def clean_pass(self) -> list[int]:
+        self._estimate((row, ()) for row in range(len(self.labels)))
+        estimates = zip(self._estimates.values(), self.labels, strict=True)
+        return [it.rival if it.wrong else label for it, label in estimates]
+
+    def cases(self, method: Method, cascade: Sequence[Method]) -> Cases:
+        """Every text with any right draw, since those draws count in the accuracy."""
+        allowed = self.context.limits.max_queries // max(len(cascade), 1)
+        return {
+            row: Case(self.data.texts[row], label, allowed, row=self.data.indices[row])
+            for row, label in enumerate(self.labels)
+            if self._estimates[row, ()].share > 0
+        }
+
+    def _views(self, allowed: int) -> dict[str, View]:
+        model, draws = self.context.model, self.context.limits.draws
+        if model.passes(draws) > 1:
+            draws = max(2, min(draws, allowed // (2 * _LEAST_ANSWERS)))
+        views = {PUBLISHED: View(), AVERAGED: View(draws)}
+        views |= {FROM_BASE: View(on_base=True)} if model.wrapped else {}
+        return views if self._adaptive else {PUBLISHED: View()}
+
+    def examine(
+        self, method: Method, cases: Cases, shared: bool, executor: Executor, progress: Progress
+    ) -> list[Finding]:
+        assert isinstance(method, Attack), "no other method serves a random model"
+        allowed, findings = next(iter(cases.values())).queries, []
+        views = self._views(allowed)
+        split = {row: it._replace(queries=allowed // len(views)) for row, it in cases.items()}
+        wanted = {
+            view: [None if (row, name) in self._broken else it for row, it in split.items()]
+            for name, view in views.items()
+        }
+        by_view = run_views(method, wanted, executor, progress)
+        for name, view in views.items():
+            for (row, case), found in zip(cases.items(), by_view[view], strict=True):
+                if found is None:
+                    continue
+                findings.append(found)
+                if known := self.evidence.get(row):
+                    known.queries += found.queries
+                    known.attacked |= searched(method, found)
+                    known.reason = "the model is random, so it has no certificate"
+                if found.last_try:
+                    member = within_space(method, case.text, found.last_try)
+                    self._tries[row].append(Try(method.name, name, found.last_try, member))
+                if shared and found.witness is not None:
+                    self._broken.add((row, name))
+        self._estimate((row, it.edits) for row in cases for it in self._tries[row])
+        self._attacks.append(method.name)
+        self._record_successes(method)
+        return findings
+
+    def _record_successes(self, method: Method) -> None:
+        for row, known in self.evidence.items():
+            worst, judged = self._worst(row, _made_by(method))
+            if worst and judged.wrong:
+                known.successes[method.name] = Success(
+                    worst.edits, judged.rival, bool(worst.member)
+                )
+            worst, judged = self._worst(row, _in_space)
+            known.witness = known.finder = None
+            if worst and judged.wrong:
+                known.witness, known.finder = worst.member, worst.attack
+                known.witness_class = judged.rival
+
+    def _worst(self, row: int, counts: Counts) -> tuple[Try | None, Estimate]:
+        """The attacker's final text, or None where the original serves as well, and its score."""
+        estimates = self._estimates
+        worst = min(
+            filter(counts, self._tries[row]),
+            key=lambda it: (estimates[row, it.edits].for_choosing, len(it.edits)),
+            default=None,
+        )
+        if worst and estimates[row, worst.edits].for_choosing < estimates[row, ()].for_choosing:
+            return worst, estimates[row, worst.edits]
+        return None, estimates[row, ()]
+
+    def _right(self, counts: Counts) -> float:
+        """The expected number of right texts. Chance must not let an attack raise it."""
+        rows = range(len(self.labels))
+        clean = math.fsum(self._estimates[row, ()].share for row in rows)
+        return min(clean, math.fsum(self._worst(row, counts)[1].share for row in rows))
+
+    def _both(self, counts: Counts) -> dict[str, float]:
+        published = {PUBLISHED: self._right(lambda it: it.view == PUBLISHED and counts(it))}
+        return published | ({"adaptive": self._right(counts)} if self._adaptive else {})
+
+    def _curve(self, counts: Counts, size: Callable[[Try], int]) -> list[float]:
+        """For each budget from 0: the lower of the two evaluations."""
+        sizes = {0, *(size(it) for tries in self._tries for it in tries if counts(it))}
+
+        def at(budget: int) -> float:
+            return min(self._both(lambda it: counts(it) and size(it) <= budget).values())
+
+        budgets = range(self.context.threat.delta + 1)
+        return list(accumulate((at(it) if it in sizes else math.inf for it in budgets), min))
+
+    def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
+        return self._curve(_made_by(method, alone), lambda it: len(it.edits))
+
+    def by_delta(self) -> list[tuple[float, float, float]]:
+        curve = self._curve(_in_space, lambda it: len(it.member or ()))
+        return [(curve[0], 0.0, right) for right in curve]
+
+    def under_any_attack(self) -> float:
+        return min(self.by_delta()[-1][-1], *self._both(lambda it: True).values())
+
+    def evaluations(self, method: Method | None = None, alone: bool = False) -> dict[str, float]:
+        return self._both(_made_by(method, alone) if method else _in_space)
+
+    def shares(self, row: int) -> dict[str, float]:
+        figures: dict[str, Counts] = {
+            "clean": lambda it: False,
+            "attacked": _in_space,
+            "searched": lambda it: _in_space(it) and it.attack != Replay.name,
+            "any_attack": lambda it: it.attack != Replay.name,
+        }
+        return {name: self._worst(row, counts)[1].share for name, counts in figures.items()}
+
+    def warnings(self) -> list[str]:
+        """Warn of masked gradients: noise that hides witnesses rather than removing them."""
+        warnings = []
+        for name in filter(Replay.name.__ne__, self._attacks):
+
+            def under(view: str, most: int = self.context.threat.delta, name: str = name) -> float:
+                right = self._right(
+                    lambda it: (it.attack, it.view) == (name, view) and len(it.edits) <= most
+                )
+                return right / len(self.labels)
+
+            published, carried = under(PUBLISHED), under(FROM_BASE)
+            if carried < published - _POINT:
+                warnings.append(
+                    f"Masked gradients: {name} leaves {published:.1%} when it attacks this model "
+                    f"as published, but {carried:.1%} with texts crafted on its base. "
+                    "Go by the adaptive figure."
+                )
+            stalls = under(PUBLISHED, 1) - published < _POINT
+            if self.context.threat.delta > 1 and stalls and under(AVERAGED) < published - _POINT:
+                warnings.append(
+                    f"Masked gradients: more edits do not help {name} as published "
+                    f"({published:.1%}), though an adaptive search gets further. "
+                    "Go by the adaptive figure."
+                )
+        return warnings

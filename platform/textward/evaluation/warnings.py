@@ -1,0 +1,72 @@
+"""Warnings that an audit's figures mean less than they seem to."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from textward.evaluation.tally import Tally
+
+_SWAP_GAIN = 0.2  # of all texts
+_MOST_CLASSES = 1000
+
+
+def _swapped_labels(tally: Tally) -> Iterator[str]:
+    """Warn if the predictions would fit far better, and not by chance, under other labels."""
+    labels, predictions = tally.classes()
+    names = [it for it in labels | predictions if it is not None]
+    right = sum(tally.confusions["clean"][it, it] for it in names)
+    if tally.constant or right > (1 - _SWAP_GAIN) * labels.total() or len(names) > _MOST_CLASSES:
+        return
+    from scipy.optimize import linear_sum_assignment  # these take half a second
+    from scipy.stats import binomtest
+
+    counts = np.array([[tally.confusions["clean"][label, it] for it in names] for label in names])
+    rows, columns = linear_sum_assignment(counts + np.eye(len(names)) / 2, maximize=True)
+    moved = [(row, column) for row, column in zip(rows, columns, strict=True) if row != column]
+    gained, lost = (int(sum(counts[it[0], it[end]] for it in moved)) for end in (1, 0))
+    if gained - lost < _SWAP_GAIN * labels.total():
+        return
+    if binomtest(gained, gained + lost, alternative="greater").pvalue < 0.01:
+        pairs = ", ".join(f"{names[row]!r} as {names[column]!r}" for row, column in moved[:6])
+        yield (
+            f"The labels look swapped: the model gets {right} of {labels.total()} texts right, "
+            f"and would get {right + gained - lost} by reading {pairs}. Check the order of the "
+            "model's labels, or correct it with --label-map."
+        )
+
+
+def tally_warnings(tally: Tally) -> Iterator[str]:
+    total, (labels, predictions) = tally.total, tally.classes()
+    ((favourite, count),) = predictions.most_common(1)
+    lopsided = count >= 0.98 * total and labels[favourite] <= 0.9 * total and total > 1
+    if tally.constant or lopsided:
+        yield (
+            f"The model predicts {favourite!r} for {count} of {total} texts. A constant model "
+            "is robust without being useful: check its training."
+        )
+    yield from _swapped_labels(tally)
+    if tally.uneditable > total / 2:
+        yield (
+            f"The threat allows no edit in {tally.uneditable} of {total} texts, so their "
+            "robustness is trivial. Check that the table fits the data."
+        )
+    if tally.truncated:
+        yield (
+            f"{tally.truncated} of {total} texts are longer than the model reads. "
+            "Their verdicts concern the model as it is, truncation included."
+        )
+    if failed := predictions[None]:
+        yield (
+            f"{failed} of {total} texts got scores that are not finite, and count as misclassified."
+        )
+    if tally.untried:
+        yield (
+            f"No attack searched {tally.untried} of {total} texts, so the upper figure says "
+            "nothing of them, and rankings and checks count them as lost. Add an attack such "
+            "as greedy, with queries to spend."
+        )
+    for reason, count in tally.reasons.most_common():
+        yield (
+            f"{count} of {total} texts are unknown, and count as robust in the upper figure "
+            f"only ({reason})."
+        )

@@ -1,0 +1,68 @@
+"""The base classes of methods that work on a model's layers rather than on its scores."""
+
+from functools import cached_property
+
+from textward.base.arrays import Floats, Ints
+from textward.methods.base import BatchMethod
+from textward.models.capabilities import Bounded, LinearPool
+from textward.models.symbolic.conv import Weights
+from textward.solvers.edit_graph import needs_arcs
+from textward.solvers.lattice import Aligner
+
+
+class LayerMethod(BatchMethod):
+    """A method on a model's layers. By default it needs a linear pool and one-for-one edits."""
+
+    @property
+    def pool(self) -> LinearPool:
+        assert self.model.linear_pool, "model_obstacle() asks for one"
+        return self.model.linear_pool
+
+    @property
+    def bounded(self) -> Bounded:
+        assert self.model.bounds, "model_obstacle() asks for them"
+        return self.model.bounds
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        return Aligner(self.bounded.vocabulary, self.context.threat)
+
+    @cached_property
+    def offsets(self) -> Floats | None:
+        return self.context.goal.offsets(len(self.model.labels))
+
+    def weights(self, symbols: Ints) -> Weights:
+        """The model's weights for these symbols, shifted so that its margins are the goal's."""
+        assert self.offsets is not None, "threat_obstacle() asks for them"
+        return self.pool.weights(symbols).shifted(self.offsets)
+
+    def model_obstacle(self) -> str | None:
+        needs = f"it needs the layers of a conv model, and this is a {self.model.kind}"
+        return None if self.model.linear_pool else needs
+
+    def threat_obstacle(self) -> str | None:
+        if self.offsets is None:
+            return "the goal is not linear in the logits"
+        return self.edit_obstacle()
+
+    def edit_obstacle(self) -> str | None:
+        """Why the method cannot handle this threat's kinds of edit."""
+        threat, level = self.context.threat, self.bounded.vocabulary.level
+        if not threat.substitutes_only:
+            return "it handles substitutions only, not insertions, deletions or swaps"
+        if threat.level != level:
+            return f"the threat edits by {threat.level}, but the model reads by {level}"
+        return None
+
+
+class SolverMethod(LayerMethod):
+    """A method built on the exact recursions, which also take edits that change the length."""
+
+    def batch_size(self) -> int:
+        # The general recursion is slow enough that large batches would stall the progress bar.
+        most = 256 if self.aligner.aligned else 8
+        # Each text keeps its worst member for every budget.
+        return max(1, min(most, 2048 // max(self.context.threat.delta, 1)))
+
+    def edit_obstacle(self) -> str | None:
+        return needs_arcs(self.bounded.vocabulary.level, self.context.threat)

@@ -1,0 +1,52 @@
+"""The meter that every query of an audit passes through."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from textward.base.arrays import Floats
+from textward.base.noise import Keys
+from textward.models.base import Classifier, States, predictions
+
+Answered = tuple[str, list[float]]  # a text and its scores
+
+_SAMPLED = 256  # answers for each class
+
+
+class Meter:
+    """Counts a model's forward passes, and samples the answers of a model that has no hash."""
+
+    def __init__(self) -> None:
+        self.queries = 0
+        self._sample: defaultdict[int, list[tuple[float, Answered]]] = defaultdict(list)
+
+    def scores(self, model: Classifier, texts: Sequence[str]) -> Floats:
+        self.queries += len(texts)
+        return self._sampled(model, texts, model.scores(texts))
+
+    def states(self, model: Classifier, texts: Sequence[str], rough: bool = False) -> States:
+        self.queries += len(texts) * model.passes(0)  # what a text costs before any draw
+        return self._sampled(model, texts, model.states(texts, rough))
+
+    def draw(self, model: Classifier, states: States, keys: Keys) -> Floats:
+        self.queries += len(keys) * (model.passes(keys.shape[1]) - model.passes(0))
+        return model.draw(states, keys)
+
+    def _sampled(self, model: Classifier, texts: Sequence[str], scores: Floats) -> Floats:
+        """Keep the answers of each class that draw the highest random numbers."""
+        if model.opaque and not model.random:
+            lots = np.random.default_rng(self.queries).random(len(texts))
+            winners = predictions(scores)
+            for winner in np.unique(winners[winners >= 0]).tolist():
+                kept = self._sample[winner]
+                least = kept[0][0] if len(kept) == _SAMPLED else 0
+                for row in np.flatnonzero((winners == winner) & (lots >= least)).tolist():
+                    push = heapq.heappushpop if len(kept) == _SAMPLED else heapq.heappush
+                    push(kept, (lots[row], (texts[row], scores[row].tolist())))
+        return scores
+
+    def answers(self) -> list[list[Answered]]:
+        """The sampled answers, by class and in random order."""
+        return [[answer for _, answer in sorted(kept)] for kept in self._sample.values()]

@@ -1,0 +1,29 @@
+"""The keys of the `siena` defense, which are also the flags of `textward patch`."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from textward.spec.schema import Count, Dropout, Positive, Settings, Share, Weight, option
+
+Depth = Annotated[int, Field(ge=1, le=16, strict=True)]
+
+
+class SienaOptions(Settings):
+    tau_train: Positive = option(0.1, "τ in training.")
+    tau_test: Positive | Annotated[tuple[Positive, ...], Field(min_length=1)] = option(
+        0.1, "τ at inference."
+    )
+    heads: Annotated[int, Field(ge=1, le=64, strict=True)] = option(5, "The number of heads, K.")
+    candidates: Depth = option(3, "The candidate architectures for each head, T.")
+    gamma: Weight = option(0.5, "The weight γ of the loss that makes the heads differ.")
+    beta_every: Count = option(20, "Training steps for each step on β.")
+    head_size: Count = 128
+    dropout: Dropout | None = None  # on the features; by default the base's own, if it names one
+    stochastic: bool = True  # the SE module
+    multi_expert: bool = True  # the ME module; without it every head has one hidden layer
+    max_drop: Share = 0.01
+
+    def taus(self) -> Sequence[float]:
+        return self.tau_test if isinstance(self.tau_test, tuple) else [self.tau_test]
