@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from builders import delimited
+import textward
+from builders import delimited, small_spec
 from textward.defenses.registry import DEFENSES
 from textward.models.kinds import SCHEMAS
 from textward.spec import schema
@@ -86,3 +87,15 @@ def test_links_lead_somewhere(page):
         assert linked.exists(), target
         headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
+
+
+def test_the_architecture_pages_extension_trains_and_proves(tmp_path, monkeypatch):
+    (code,) = blocks("architecture.md", "python")
+    (tmp_path / "mine.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    textward.train(small_spec(defenses=["mine:DropHyphens"]), tmp_path / "out", track=False)
+    threat, options = textward.Threat(insert="-", delta=3), {"limit": 10, "track": False}
+    result = textward.audit(
+        tmp_path / "out/model", "sample", threat, methods=["mine:OnlyHyphens"], **options
+    )
+    assert result.accuracy.lower == result.accuracy.clean > 0
