@@ -46,7 +46,7 @@ def test_the_spec_page_names_every_key():
 
 
 def readme_commands():
-    """`ui` is left out, as it never ends: tests/test_sweep.py drives it in a browser."""
+    """`ui` is left out, as it never ends: tests/tuning/test_sweep.py drives it in a browser."""
     lines = "".join(blocks("../README.md", "sh")).replace("\\\n", "").splitlines()
     for words in (shlex.split(line, comments=True) for line in lines):
         if words[0] == "make":

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
+from test_sweep import children
 
 import textward
 from builders import delimited, small_spec
 from conftest import lacking
 from servers import PASSWORD, Site, find_program, free_port, wait_until
-from test_sweep import children
 from textward.evaluation.results import read_result, write_result
 from textward.tracking.store import client_for
 

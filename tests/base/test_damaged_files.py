@@ -6,10 +6,10 @@ import shutil
 
 import numpy as np
 import pytest
+from test_released import CONV, EXPECTED, RELEASE
 
 import textward
 from builders import read_lines
-from test_released import CONV, EXPECTED, RELEASE
 from textward import InputError
 from textward.cluster.checkpoints import CheckpointStore
 from textward.models.storage import save_model

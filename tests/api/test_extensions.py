@@ -152,7 +152,7 @@ def test_a_saved_model_imports_nothing_unless_trusted(tmp_path, monkeypatch):
 
 def test_installed_from_git_with_the_example_package_it_runs_their_sweep(tmp_path):
     """pip builds a wheel from the clone, so files that the wheel lacks are missed here."""
-    root, clone, site = Path(__file__).parent.parent, tmp_path / "clone", tmp_path / "site"
+    root, clone, site = Path(__file__).parents[2], tmp_path / "clone", tmp_path / "site"
     git = ["git", f"--git-dir={clone}", f"--work-tree={root}", "-c", "user.name=test"]
     subprocess.run(["git", "init", "-q", "--bare", clone], check=True)
     subprocess.run([*git, "add", "."], check=True, cwd=root)

@@ -8,12 +8,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_audit import positive, toy_function
+from test_soundness import check_sound
 
 import textward
 from builders import LABELS, TOY_SCORES, World, audit_with, small_spec, toy_model, worlds
 from networks import balanced, random_network
-from test_audit import positive, toy_function
-from test_soundness import check_sound
 from textward import Dataset, InputError, Threat
 from textward.attacks.gradients import Estimator, gradients_of
 from textward.attacks.recipes.textbugger import character_bugs

@@ -7,12 +7,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_soundness import check_sound
 from torch.nn import functional
 
 import textward
 from builders import World, audit_with, small_spec, texts_of, threats
 from networks import random_network
-from test_soundness import check_sound
 from textward import Dataset, InputError, RunError, Threat
 from textward.models.batching import halving, length_groups, settle_close_calls
 from textward.models.storage import save_model

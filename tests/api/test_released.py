@@ -12,7 +12,7 @@ from builders import read_lines
 from textward.tracking.outbox import Outbox
 from textward.tracking.store import client_for
 
-RELEASE = Path(__file__).parent / "released" / "9a709c2"
+RELEASE = Path(__file__).parents[1] / "released" / "9a709c2"
 EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 CONV = RELEASE / "trainings" / "conv" / "model"
 

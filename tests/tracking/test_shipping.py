@@ -10,11 +10,11 @@ import mlflow
 import pytest
 import requests
 from hypothesis import given, settings
+from test_random_models import Noisy
 
 import textward
 from builders import small_spec, toy_model, worlds
 from servers import Server, free_port, wait_until
-from test_random_models import Noisy
 from textward import InputError, Threat
 from textward.tracking.store import tracking_uri
 from twins import plain_members

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from test_audit import positive, toy_function
 
 import textward
 from builders import LABELS, audit_with, toy_model
-from test_audit import positive, toy_function
 from textward import InputError, Threat
 from textward.models.external.function import FunctionModel
 from textward.models.wrappers.base import Wrapper

@@ -17,7 +17,7 @@ from servers import find_program
 from textward.spec.loading import load_document
 from textward.spec.suite import Suite
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SCHEDULES = ROOT / "examples" / "schedules"
 
 
