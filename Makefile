@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install quickstart models test lint format bench
+.PHONY: install quickstart models test test-servers test-all lint format bench
 
 install: $(INSTALLED)
 
@@ -19,7 +20,12 @@ models: $(INSTALLED)
 		[model_folder(name) for name in sys.stdin.read().split()]" < tests/hub_models.txt
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m 'not servers'
+
+test-servers: $(INSTALLED)
+	$(PYTEST) -m servers
+
+test-all: test test-servers
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

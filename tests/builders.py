@@ -4,17 +4,24 @@ import csv
 import io
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import torch
 from hypothesis import strategies as st
 
-from textward import Dataset, Threat
+from textward import Dataset, Threat, load_data
+from textward.base.progress import SILENT
 from textward.evaluation.audit import run_audit
 from textward.methods.context import Context
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.models.symbolic.vocabulary import split_symbols
-from textward.spec.schema import AuditSpec
+from textward.spec.schema import AuditSpec, Spec
+from textward.training.backbones import prepare_backbone
+from textward.training.fitting import Fit
+from textward.training.plan import make_plan
+from textward_search_spaces import default_space
 
 LABELS = ("negative", "positive")
 TOY_SCORES = {"good": 2.0, "fine": 1.0, "okay": -1.0, "bad": -2.0}
@@ -186,3 +193,45 @@ def worlds(draw, model_level=None, threat_level=None, lengths=False, hidden=((),
     )
     texts = draw(st.lists(texts_of(threat_level, 5 if lengths else 9), min_size=3, max_size=5))
     return World(model, draw(threats(threat_level, lengths)), texts)
+
+
+def fit_of(**changes):
+    plan = make_plan(Spec.model_validate(small_spec(**changes)), Path.cwd(), default_space, SILENT)
+    base = None
+    if plan.backbones:
+        first = Fit(plan, plan.backbones[0], {}, plan.spec.seed)
+        list(first.validations())
+        base = prepare_backbone(plan, 0, first.finish()[0])
+    return Fit(plan, plan.studies[0], {}, plan.spec.seed, base)
+
+
+def positive(*texts):
+    return Dataset.of(texts, ["Positive"] * len(texts))
+
+
+def toy_function(texts):
+    return [[0, sum(TOY_SCORES.get(word, 0) for word in text.split())] for text in texts]
+
+
+def workbook(**sheets):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def read(tmp_path, name, content, **options):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_data(tmp_path / name, **options)
+
+
+RELEASE = Path(__file__).parent / "released" / "9a709c2"
+
+
+EXPECTED = json.loads((RELEASE / "expected.json").read_text())
+
+
+CONV = RELEASE / "trainings" / "conv" / "model"

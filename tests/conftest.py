@@ -32,12 +32,15 @@ def private_folders(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs all the tests on Ray, and every other file stays in one process too."""
+    """Mark the tests that start servers, and keep those that share a server in one process."""
     # The two long groups start first, so that no process is left with one of them at the end.
     items.sort(key=lambda it: (it.path.stem != "test_cluster", "shared_ray" not in it.fixturenames))
     for item in items:
-        group = "ray" if "shared_ray" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        if {"shared_ray", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.servers)
+        if item.path.stem != "test_soundness":  # it is long, and has no fixture to share
+            group = "ray" if "shared_ray" in item.fixturenames else item.path.stem
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 def lacking(cure):

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from builders import LABELS
+from builders import LABELS, toy_function, toy_model
 from textward import load_data
 from textward.models.devices import seeded
 from textward.models.kinds import SYMBOLIC
 from textward.models.pretrained import transformers_library
+from textward.models.wrappers.base import Wrapper
 
 FAMILIES = ("bert", "roberta", "distilbert", "gpt2")
 VOCABULARY = ["a", "bb", "c-d", "dad", "b", ".", ","]
@@ -106,3 +107,21 @@ def balanced(model, texts):
     if model.last_layer().bias is not None:
         model.last_layer().bias.data[0] += gaps[len(gaps) // 2 - 1 : len(gaps) // 2 + 1].mean()
     return model
+
+
+class Noisy(Wrapper):
+    """The toy, with Gaussian noise on the margin."""
+
+    kind, random = "noisy", True
+
+    def __init__(self, spread):
+        base = toy_model()
+        super().__init__(base.settings, base)
+        self.spread = spread
+
+    def states(self, texts, rough=False):
+        return np.array(toy_function(texts), float)
+
+    def draw(self, states, keys):
+        noise = [np.random.default_rng(key).normal(size=2) for key in keys.ravel()]
+        return states[:, None] + self.spread * np.reshape(noise, (*keys.shape, 2))

@@ -270,3 +270,8 @@ class Site:
             with suppress(psutil.Error):
                 found += [process] * (part in " ".join(process.cmdline()))
         return found
+
+
+def children(client, parent_id):
+    experiment = client.get_run(parent_id).info.experiment_id
+    return client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{parent_id}'")

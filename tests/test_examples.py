@@ -1,3 +1,4 @@
+import re
 import runpy
 import shutil
 import sys
@@ -32,7 +33,9 @@ def test_every_example_is_a_valid_spec_on_real_data(
     for made_earlier in ("bert", "roberta"):
         shutil.copytree(trained, tmp_path / "runs" / made_earlier / "model")
     plan = plan_of(name)
-    assert not plan.notes and (plan.provable or "siena" in name)
+    assert plan.provable or "siena" in name
+    # The published splits share a few texts, and that is all that may be wrong.
+    assert all(re.match(r"\d\d? of [\d,]+ (validation )?texts are among", it) for it in plan.notes)
 
 
 @pytest.mark.parametrize("name", ["curves_sst_char.yaml", "compute_sst_char.yaml"])

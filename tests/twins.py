@@ -137,3 +137,18 @@ def plain_radius(model, threat, text):
     original, *others = model.predict(members)
     breaking = (size for size, label in zip(sizes[1:], others, strict=True) if label != original)
     return min(breaking, default=threat.delta + 1) - 1
+
+
+def check_sound(world, *methods, **limits):
+    """No claim goes beyond the truth. Returns each row with its true radius."""
+    pairs = []
+    for row in world.audit(*methods, **limits).rows:
+        radius = plain_radius(world.model, world.threat, row.text)
+        assert row.safe_up_to <= radius
+        assert (row.verdict == "certified") == (row.safe_up_to == world.threat.delta)
+        assert (row.verdict == "broken") == (row.witness is not None)
+        if row.witness is not None:
+            assert radius < world.threat.space(row.text).distance(row.witness) <= row.edits
+            assert world.model.predict([row.witness]) == [row.witness_prediction] != [row.label]
+        pairs.append((row, radius))
+    return pairs

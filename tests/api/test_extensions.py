@@ -150,6 +150,7 @@ def test_a_saved_model_imports_nothing_unless_trusted(tmp_path, monkeypatch):
     assert read_model(tmp_path / "model", True).fingerprint() == trained.model.fingerprint()
 
 
+@pytest.mark.servers
 def test_installed_from_git_with_the_example_package_it_runs_their_sweep(tmp_path):
     """pip builds a wheel from the clone, so files that the wheel lacks are missed here."""
     root, clone, site = Path(__file__).parents[2], tmp_path / "clone", tmp_path / "site"

@@ -2,19 +2,14 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import textward
-from builders import read_lines
+from builders import CONV, EXPECTED, RELEASE, read_lines
 from textward.tracking.outbox import Outbox
 from textward.tracking.store import client_for
-
-RELEASE = Path(__file__).parents[1] / "released" / "9a709c2"
-EXPECTED = json.loads((RELEASE / "expected.json").read_text())
-CONV = RELEASE / "trainings" / "conv" / "model"
 
 
 @pytest.fixture

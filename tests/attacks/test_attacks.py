@@ -8,11 +8,19 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_audit import positive, toy_function
-from test_soundness import check_sound
 
 import textward
-from builders import LABELS, TOY_SCORES, World, audit_with, small_spec, toy_model, worlds
+from builders import (
+    LABELS,
+    TOY_SCORES,
+    World,
+    audit_with,
+    positive,
+    small_spec,
+    toy_function,
+    toy_model,
+    worlds,
+)
 from networks import balanced, random_network
 from textward import Dataset, InputError, Threat
 from textward.attacks.gradients import Estimator, gradients_of
@@ -20,7 +28,7 @@ from textward.attacks.recipes.textbugger import character_bugs
 from textward.methods.registry import direct_attacks
 from textward.models.external.function import FunctionModel
 from textward.threats.space import apply_edits, single_edits
-from twins import doubled, embed, plain_head, plain_windows
+from twins import check_sound, doubled, embed, plain_head, plain_windows
 
 CONFINED = [name for name, it in direct_attacks().items() if not it.brings_candidates]
 BLACK_BOX = [name for name, it in direct_attacks().items() if not it.needs_gradients]

@@ -6,10 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
-from test_released import CONV, EXPECTED, RELEASE
 
 import textward
-from builders import read_lines
+from builders import CONV, EXPECTED, RELEASE, read_lines
 from textward import InputError
 from textward.cluster.checkpoints import CheckpointStore
 from textward.models.storage import save_model

@@ -13,10 +13,9 @@ import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from test_released import RELEASE
 
 import textward
-from builders import LABELS, TOY_SCORES, small_spec, toy_model
+from builders import LABELS, RELEASE, TOY_SCORES, small_spec, toy_model
 from textward import Dataset, InputError, RunError, Threat
 from textward.base.progress import Progress
 from textward.evaluation.results import read_result

@@ -8,14 +8,15 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
-from test_sweep import children
 
 import textward
 from builders import delimited, small_spec
 from conftest import lacking
-from servers import PASSWORD, Site, find_program, free_port, wait_until
+from servers import PASSWORD, Site, children, find_program, free_port, wait_until
 from textward.evaluation.results import read_result, write_result
 from textward.tracking.store import client_for
+
+pytestmark = pytest.mark.servers
 
 SPEC = small_spec(
     name="remote",

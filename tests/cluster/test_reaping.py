@@ -38,6 +38,7 @@ def still_running(processes):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere Ray ends its processes itself")
+@pytest.mark.servers
 def test_no_ray_process_outlives_a_killed_driver():
     started = []
     with subprocess.Popen([sys.executable, "-c", DRIVER], stdout=subprocess.PIPE) as driver:

@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from test_sweep import children
 
 import textward
 from builders import small_spec
+from servers import children
 from textward import Dataset, InputError, RunError, Threat
 from textward.base.journal import JOURNAL
 from textward.base.progress import Progress

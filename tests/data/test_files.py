@@ -1,14 +1,12 @@
 """Data files as people save them: the same rows, or a message that names the cause."""
 
 import gzip
-import io
 import json
 
-import openpyxl
 import pandas
 import pytest
 
-from builders import delimited
+from builders import delimited, read, workbook
 from textward import InputError, load_data
 from textward.base.text_files import read_text
 
@@ -23,21 +21,6 @@ ROWS = [
 ]
 FRAME = pandas.DataFrame(ROWS, columns=["text", "label"])
 CSV = delimited(ROWS)
-
-
-def workbook(**sheets):
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(buffer)
-    return buffer.getvalue()
-
-
-def read(tmp_path, name, content, **options):
-    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_data(tmp_path / name, **options)
 
 
 FORMS = {

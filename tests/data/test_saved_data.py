@@ -10,9 +10,8 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 from pyarrow import parquet
-from test_files import read, workbook
 
-from builders import delimited
+from builders import delimited, read, workbook
 from textward import InputError, load_data
 from textward.api.scaffold import write_first_spec
 from textward.base import text_files

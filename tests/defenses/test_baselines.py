@@ -6,11 +6,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 import torch
-from test_training import fit_of
 from torch.nn.functional import cosine_similarity
 
 import textward
-from builders import small_spec
+from builders import fit_of, small_spec
 from networks import random_network, save_transformer
 from textward import InputError, Threat
 from textward.defenses.base import Batch, Corpus

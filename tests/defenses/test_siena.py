@@ -8,10 +8,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from scipy.stats import kstest
-from test_training import fit_of
 
 import textward
-from builders import read_lines, small_spec
+from builders import fit_of, read_lines, small_spec
 from networks import random_network, save_transformer
 from textward import InputError, Threat
 from textward.base.noise import branch, gumbel

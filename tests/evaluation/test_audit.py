@@ -8,7 +8,16 @@ import pytest
 from scipy.stats import binomtest
 
 import textward
-from builders import LABELS, TOY_SCORES, audit_with, random_model, set_weights, toy_model
+from builders import (
+    LABELS,
+    TOY_SCORES,
+    audit_with,
+    positive,
+    random_model,
+    set_weights,
+    toy_function,
+    toy_model,
+)
 from textward import Dataset, InputError, Threat
 from textward.base.errors import SoundnessError
 from textward.evaluation.evidence import Evidence, admit
@@ -19,14 +28,6 @@ from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edit
 from textward.verifiers.exact import ExactWorstCase
-
-
-def positive(*texts):
-    return Dataset.of(texts, ["Positive"] * len(texts))
-
-
-def toy_function(texts):
-    return [[0, sum(TOY_SCORES.get(word, 0) for word in text.split())] for text in texts]
 
 
 @pytest.mark.parametrize("methods", [(), ("exact",), ("enumerate",), ("incremental",)])

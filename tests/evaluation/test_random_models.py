@@ -2,33 +2,14 @@
 
 import numpy as np
 import pytest
-from test_audit import positive, toy_function
 
 import textward
-from builders import LABELS, audit_with, toy_model
+from builders import LABELS, audit_with, positive
+from networks import Noisy
 from textward import InputError, Threat
 from textward.models.external.function import FunctionModel
-from textward.models.wrappers.base import Wrapper
 
 WORSE = Threat({"good": ["fine", "okay"]}, 2)
-
-
-class Noisy(Wrapper):
-    """The toy, with Gaussian noise on the margin."""
-
-    kind, random = "noisy", True
-
-    def __init__(self, spread):
-        base = toy_model()
-        super().__init__(base.settings, base)
-        self.spread = spread
-
-    def states(self, texts, rough=False):
-        return np.array(toy_function(texts), float)
-
-    def draw(self, states, keys):
-        noise = [np.random.default_rng(key).normal(size=2) for key in keys.ravel()]
-        return states[:, None] + self.spread * np.reshape(noise, (*keys.shape, 2))
 
 
 def test_a_model_that_ignores_its_input_keeps_its_accuracy_under_attack():

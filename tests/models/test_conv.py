@@ -73,6 +73,7 @@ def test_a_saved_model_comes_back_the_same(saved):
     model, folder = saved
     loaded, texts = load_model(folder), ["aé\n\ud800?"]
     assert sorted(path.name for path in folder.parent.rglob("*")) == [
+        "checksums.json",
         "config.json",
         "model",
         "model.safetensors",
@@ -89,7 +90,7 @@ def test_a_saved_model_comes_back_the_same(saved):
     [
         ("model.safetensors", "junk", "damaged"),
         ("vocabulary.json", '["a"]', "damaged"),
-        ("config.json", "{", "Cannot read"),
+        ("config.json", "{", "config.json is damaged"),
         ("config.json", json.dumps({"format": 2}), "Upgrade textward"),
     ],
 )

@@ -7,7 +7,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_soundness import check_sound
 from torch.nn import functional
 
 import textward
@@ -18,7 +17,7 @@ from textward.models.batching import halving, length_groups, settle_close_calls
 from textward.models.storage import save_model
 from textward.solvers.lattice import Aligner
 from textward.solvers.max_pool_intervals import max_pool_margin_bounds
-from twins import doubled, embed, plain_members
+from twins import check_sound, doubled, embed, plain_members
 
 TEXTS = st.lists(texts_of("word", 7), min_size=1, max_size=4)
 WIDTHS = st.lists(st.integers(1, 4), min_size=1, max_size=3).map(tuple)

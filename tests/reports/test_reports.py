@@ -6,11 +6,10 @@ from urllib.parse import unquote
 
 import pytest
 from markdown_it import MarkdownIt
-from test_audit import toy_function
 
 import textward
 from browsing import emulate, shown
-from builders import LABELS, TOY_SCORES, toy_model
+from builders import LABELS, TOY_SCORES, toy_function, toy_model
 from textward import Dataset, InputError, Threat
 from textward.reports.exports import Estimate, Table, as_latex
 

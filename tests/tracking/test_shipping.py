@@ -10,10 +10,10 @@ import mlflow
 import pytest
 import requests
 from hypothesis import given, settings
-from test_random_models import Noisy
 
 import textward
 from builders import small_spec, toy_model, worlds
+from networks import Noisy
 from servers import Server, free_port, wait_until
 from textward import InputError, Threat
 from textward.tracking.store import tracking_uri
@@ -29,6 +29,7 @@ def shipped(tmp_path_factory):
     return textward.train(small_spec(model=model, search={"max_queries": 0}), out), out / "model"
 
 
+@pytest.mark.servers
 def test_a_registered_model_answers_under_mlflow_models_serve(shipped, mlflow_client, tmp_path):
     trained, _ = shipped
     mlflow.set_tracking_uri(tracking_uri())

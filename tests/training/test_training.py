@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,33 +6,17 @@ import torch
 from torch.nn.functional import cross_entropy
 
 import textward
-from builders import random_model, small_spec
+from builders import fit_of, random_model, small_spec
 from textward import Threat
-from textward.base.progress import SILENT
 from textward.defenses.base import Batch
 from textward.defenses.registry import DEFENSES
 from textward.defenses.schedule import ScheduleOptions
 from textward.evaluation.results import Accuracy
-from textward.spec.schema import Spec
-from textward.training.backbones import prepare_backbone
-from textward.training.fitting import Fit
-from textward.training.plan import make_plan
 from textward.training.scores import Score
-from textward_search_spaces import default_space
 from twins import doubled, plain_logits, plain_margin_bounds, plain_members
 
 TEXTS, TARGETS = ["abcab", "cc", "", "badcab"], torch.tensor([0, 2, 1, 1])
 TABLE = {"a": ["b", "d"], "c": ["a"]}
-
-
-def fit_of(**changes):
-    plan = make_plan(Spec.model_validate(small_spec(**changes)), Path.cwd(), default_space, SILENT)
-    base = None
-    if plan.backbones:
-        first = Fit(plan, plan.backbones[0], {}, plan.spec.seed)
-        list(first.validations())
-        base = prepare_backbone(plan, 0, first.finish()[0])
-    return Fit(plan, plan.studies[0], {}, plan.spec.seed, base)
 
 
 def loss_of(kind, threat, done=1.0, seed=0, **options):

@@ -11,7 +11,7 @@ import yaml
 import textward
 from browsing import shown
 from builders import delimited, small_spec
-from servers import Server, free_port, listens, wait_until
+from servers import Server, children, free_port, listens, wait_until
 from textward import RunError
 from textward.base.progress import SILENT
 from textward.evaluation.results import Accuracy
@@ -25,11 +25,6 @@ from textward_search_spaces import default_space
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
 KINDS = ["none", "augment", "adversarial", "ibp", "exact"]
-
-
-def children(client, parent_id):
-    experiment = client.get_run(parent_id).info.experiment_id
-    return client.search_runs([experiment], f"tags.`mlflow.parentRunId` = '{parent_id}'")
 
 
 @pytest.fixture(scope="module")
@@ -329,7 +324,7 @@ def test_siena_trials_share_one_base_and_score_every_tau(tmp_path, mlflow_client
 def test_a_sweep_that_proves_nothing_is_ranked_under_attack_and_marks_a_constant_model(
     tmp_path, mlflow_client
 ):
-    dead = {"kind": "none", "name": "dead", "steps": 1, "learning_rate": 1e3}
+    dead = {"kind": "none", "name": "dead", "steps": 1, "learning_rate": 1e-9}
     spec = small_spec(
         data=str(separable(tmp_path)),
         model={"kind": "textrnn", "level": "char", "channels": 4, "embedding": 4},

@@ -7,24 +7,9 @@ from hypothesis import strategies as st
 from builders import World, awkward_worlds, random_model, tables, toy_model, worlds
 from textward import Threat
 from textward.methods.base import TOO_CLOSE
-from twins import plain_radius
+from twins import check_sound
 
 HEADS = ((3,), (4, 3), (3, 3, 3))
-
-
-def check_sound(world, *methods, **limits):
-    """No claim goes beyond the truth. Returns each row with its true radius."""
-    pairs = []
-    for row in world.audit(*methods, **limits).rows:
-        radius = plain_radius(world.model, world.threat, row.text)
-        assert row.safe_up_to <= radius
-        assert (row.verdict == "certified") == (row.safe_up_to == world.threat.delta)
-        assert (row.verdict == "broken") == (row.witness is not None)
-        if row.witness is not None:
-            assert radius < world.threat.space(row.text).distance(row.witness) <= row.edits
-            assert world.model.predict([row.witness]) == [row.witness_prediction] != [row.label]
-        pairs.append((row, radius))
-    return pairs
 
 
 def check_complete(world, *methods):

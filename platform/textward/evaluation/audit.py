@@ -48,6 +48,7 @@ def _result(
     label_map: LabelMap,
     tally: Tally,
     rows: Sequence[Example],
+    trained_on: int,
     notes: list[str],
     executor: Executor,
 ) -> AuditResult:
@@ -63,6 +64,7 @@ def _result(
         if it.skipped and (named or tally.untried)
     ]
     given = (data.warnings(), context.threat.warnings(), context.model.warnings())
+    overlap = overlap_warning(trained_on, tally.total)
     return AuditResult(
         delta=context.threat.delta,
         accuracy=by_delta[-1],
@@ -78,7 +80,7 @@ def _result(
         space_size=tally.space_size,
         constant=tally.constant,
         warnings=[
-            *chain(*given),
+            *chain(*given, overlap),
             *skipped,
             *tally_warnings(tally),
             *notes,
@@ -142,5 +144,4 @@ def run_audit(
             if len(model.trained_on):
                 trained_on += int(is_among(text_keys(part.texts), model.trained_on).sum())
             advance(len(part))
-    notes += overlap_warning(trained_on, len(data))
-    return _result(context, data, label_map, tally, rows.settled(), notes, executor)
+    return _result(context, data, label_map, tally, rows.settled(), trained_on, notes, executor)

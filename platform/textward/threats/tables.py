@@ -3,12 +3,14 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
 
 from textward.base.errors import InputError, suggest
+from textward.base.files import stamp
 from textward.base.text_files import format_of, read_text
 from textward.data.loading import load_data
 from textward.data.resources import find_local, find_resource
@@ -186,11 +188,16 @@ def _mixed_warning(table: LoadedTable) -> Iterator[str]:
         )
 
 
+@lru_cache(maxsize=2)
+def _listed_pairs(*stamped: tuple[Path, object]) -> set[tuple[str, str]]:
+    return {pair for path, _ in stamped for pair in read_pairs(path)}
+
+
 def _antonym_warning(table: Table) -> Iterator[str]:
     """It reads the lists of antonyms that are on this machine, and downloads none."""
     has_words = any(len(symbol) > 1 for symbol in table)
     paths = (find_local(_constraint_file(name)) for name in _ANTONYM_LISTS if has_words)
-    listed = {pair for path in paths if path for pair in read_pairs(path)}
+    listed = _listed_pairs(*((path, stamp(path)) for path in paths if path))
     if pairs := [f"{word!r} → {other!r}" for word, other in find_antonyms(table, listed)]:
         yield (
             f"some alternatives look like antonyms ({examples(pairs)}). A model is right to "

@@ -129,6 +129,10 @@ class Threat:
 
     def warnings(self) -> list[str]:
         """What may be wrong with the table, each with its cure."""
+        return list(self._warnings)
+
+    @cached_property
+    def _warnings(self) -> list[str]:
         return table_warnings(self._loaded, self._level_given) if self._loaded else []
 
     @property
