@@ -49,7 +49,7 @@ class Preflight:
         return defense.wrap(recipe.options, model, Corpus(["a"], np.zeros(1, np.int64)))
 
     def of(self, template: Template, train: Dataset) -> Iterator[Network]:
-        recipes = {(it.model, it.options): it for it in template.extremes()}
+        recipes = {(it.model, repr(it.options)): it for it in template.extremes()}
         for recipe in recipes.values():
             with seeded(0):
                 model = self._for_recipe(recipe, train)
