@@ -324,7 +324,7 @@ def test_siena_trials_share_one_base_and_score_every_tau(tmp_path, mlflow_client
 def test_a_sweep_that_proves_nothing_is_ranked_under_attack_and_marks_a_constant_model(
     tmp_path, mlflow_client
 ):
-    dead = {"kind": "none", "name": "dead", "steps": 1, "learning_rate": 1e-9}
+    dead = {"kind": "none", "name": "dead", "model": {"level": "word", "max_vocabulary": 1}}
     spec = small_spec(
         data=str(separable(tmp_path)),
         model={"kind": "textrnn", "level": "char", "channels": 4, "embedding": 4},
