@@ -40,11 +40,11 @@ def decide_all(model: ConvModel, data: Dataset, delta: int) -> None:
     context, executor = Context(model, Threat("keyboard_one", delta), AuditSpec()), Executor()
     executor.share(context)
     labels = data.label_ids(model.labels).tolist()
-    evidence = [Evidence(*row) for row in zip(data.texts, labels, strict=True)]
+    evidence = [Evidence(*row, delta) for row in zip(data.texts, labels, strict=True)]
     method = ExactWorstCase(context)
     cases = [Case(known.text, known.label, 0) for known in evidence]
     admit(method, evidence, method.run(cases, executor, SILENT))
-    assert not any(known.undecided(delta) for known in evidence)
+    assert not any(known.undecided for known in evidence)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement, pairwise, product
 import torch
 from torch.nn import functional
 
-from textward.threats.threat import take_case
+from textward.threats.rules import take_case
 from textward.threats.words import token_spans
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from textward.api.auditing import audit
     from textward.api.checking import check
     from textward.api.comparing import compare
+    from textward.api.hardening import harden
     from textward.api.models import load_model
     from textward.api.patching import patch
     from textward.api.training import sweep, train
@@ -30,6 +31,7 @@ __all__ = [
     "check",
     "compare",
     "counter_fit",
+    "harden",
     "load_data",
     "load_model",
     "patch",
@@ -48,6 +50,7 @@ _HOMES = {
     "check": "api.checking",
     "compare": "api.comparing",
     "counter_fit": "api.vectors",
+    "harden": "api.hardening",
     "load_data": "data.loading",
     "load_model": "api.models",
     "patch": "api.patching",

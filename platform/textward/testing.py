@@ -55,7 +55,7 @@ class VerifierContract(ABC):
                 f"It proves {claim.safe_up_to} edits of {claim.text!r}, but enumeration only "
                 f"{truth.safe_up_to}. The witness is {truth.witness!r}."
             )
-        assert any(it.safe_up_to and it.space_size > 1 for it in claims), "It proves nothing."
+        assert any(it.safe_up_to and it.space_size != 1 for it in claims), "It proves nothing."
         assert any(it.witness is not None for it in truths), (
             "No text can be broken, so a false proof would go unseen. Use a stronger threat."
         )

@@ -28,10 +28,9 @@ from textward.models.base import Classifier
 from textward.models.external.function import FunctionModel, ScoringFunction
 from textward.reports.comparison import Entry
 from textward.reports.pages import AUDIT_FILES, write_audit
-from textward.spec.schema import Reading, validate
+from textward.spec.schema import Budget, Reading, validate
 from textward.spec.signatures import with_keywords
-from textward.threats.tables import TableSource
-from textward.threats.threat import Threat, threat_of
+from textward.threats.threat import ThreatSource, threat_of
 from textward.tracking.results import log_audit
 from textward.tracking.runs import open_run
 from textward.tracking.store import HOLDS
@@ -41,8 +40,8 @@ from textward.tracking.store import HOLDS
 def audit(
     model: Classifier | ScoringFunction | str | os.PathLike[str],
     data: Dataset | str | os.PathLike[str],
-    threat: Threat | TableSource,
-    delta: int | None = None,
+    threat: ThreatSource,
+    delta: Budget | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
     methods: Sequence[str] = (),

@@ -34,7 +34,9 @@ def _entries(name: str, folder: Path, alone: bool) -> Iterator[Entry]:
         for entry in read_entries(folder):
             yield entry if alone else replace(entry, title=f"{name}/{entry.title}")
         return
-    audits = [it for it in (folder, folder / "audit") if (it / "result.json").is_file()]
+    audits = [
+        it for it in (folder, folder / "audit", folder / "after") if (it / "result.json").is_file()
+    ]
     if not audits:
         raise InputError(
             f"{folder} holds no result.json or summary.json. Name the --out of an audit, a check "

@@ -15,6 +15,7 @@ from textward.base.manifests import Kind
 from textward.base.outputs import Output, claim_folder
 from textward.cluster.jobs import Cluster, Job
 from textward.reports.gate import CHECK_FILES
+from textward.reports.hardening import HARDENING_FILES
 from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
 from textward.tracking.runs import experiment_named
 from textward.tracking.store import (
@@ -34,6 +35,7 @@ _RECEIPT = ".job.json"  # in the output folder: the run to go on with
 _RESULTS: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sweep": ("sweep", SWEEP_FILES),
     "audit": ("audit", AUDIT_FILES),
+    "harden": ("hardening", HARDENING_FILES),
     "check": ("audit", AUDIT_FILES + CHECK_FILES),
 }
 

@@ -93,7 +93,7 @@ def write_first_spec(data: DataSpec, out: Path, force: bool) -> Splits:
     lengths = np.array([len(text) for text in train.texts])
     max_length = int(np.clip(np.quantile(lengths, 0.99), _SHORTEST, _LONGEST))
     sample = "".join(text[:max_length] for text in train.sample(1000, 0).texts)
-    typed = keyboard.count(sample) > sum(map(str.isalpha, sample)) / 2
+    typed = (keyboard.count(sample) or 0) > sum(map(str.isalpha, sample)) / 2
     steps = _PASSES * len(train) // TrainingSpec().batch_size
     spec = _SPEC.format(
         name=_yaml(train.name.partition(".")[0][:200] or "textward"),

@@ -99,7 +99,7 @@ class Shipment:
             return self.add(value, beside) if is_path else value
         if isinstance(value, list):
             return [self._rewritten(item, beside, is_path) for item in value]
-        if not isinstance(value, Mapping):
+        if not isinstance(value, Mapping) or (is_path and not value.keys() <= {"choice"}):
             return value
         return {
             # A table that is written out, and a label map, hold users' words and no keys of ours.

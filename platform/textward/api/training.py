@@ -45,7 +45,7 @@ class TrainResult:
     warnings: list[str]
 
 
-def _plan(spec: Spec, folder: Path, progress: Progress) -> Plan:
+def plan_of(spec: Spec, folder: Path, progress: Progress) -> Plan:
     named = {key: keep_locally(getattr(spec, key)) for key in ("model", "defenses")}
     audit = spec.audit.model_copy(update={"surrogate": keep_locally(spec.audit.surrogate)})
     plan = make_plan(
@@ -89,7 +89,7 @@ def train(
     parsed, folder = load_spec(spec)
     seed = parsed.seed if seed is None else validate(Spec, {**dict(parsed), "seed": seed}).seed
     with claim_folder(out, "training", force=force, inputs=[spec]) as output:
-        plan = _plan(parsed, folder, progress)
+        plan = plan_of(parsed, folder, progress)
         study, *others = plan.studies
         if others or study.template.ranges:
             extra = f"{len(plan.studies)} combinations" if others else "ranges to search"
@@ -118,6 +118,15 @@ def train(
     )
 
 
+def _with_untouched(spec: Spec) -> Spec:
+    """Where encoders go around trained models, those models get a row too."""
+    kinds = [it if isinstance(it, str) else it.get("kind") for it in spec.defenses]
+    trained = all("from" in it and "kind" not in it for it in spec.model)
+    if not trained or "robust_encoding" not in kinds or "untouched" in kinds:
+        return spec
+    return spec.model_copy(update={"defenses": [*spec.defenses, "untouched"]})
+
+
 def _winners_files(plan: Plan) -> list[str]:
     seeds = [f"seed-{seed}/" for seed in plan.spec.seeds if seed != plan.spec.seed]
     return [
@@ -143,10 +152,11 @@ def sweep(
     on from where an interrupted sweep of the same spec stopped.
     """
     parsed, folder = load_spec(spec)
+    parsed = _with_untouched(parsed)
     with claim_folder(
         out, "sweep", SWEEP_FILES, force=force, resume=resume, inputs=[spec]
     ) as output:
-        plan = _plan(parsed, folder, progress)
+        plan = plan_of(parsed, folder, progress)
         output.protect(plan.inputs())
         output.check(_winners_files(plan))
         subjects = sweep_subject(parsed, plan), first_format_subject(parsed, plan)

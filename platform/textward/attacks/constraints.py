@@ -18,9 +18,9 @@ from textward.data.vectors import load_vectors, vectors_path
 from textward.models.pretrained import model_folder, require_safetensors, transformers_library
 from textward.models.transformer.model import whole_characters
 from textward.spec.schema import AuditSpec
+from textward.threats.rules import take_case
 from textward.threats.space import Edit
 from textward.threats.tables import load_table
-from textward.threats.threat import take_case
 
 _NEIGHBOURS, _LEAST_COSINE = 50, 0.5
 _REMEMBERED = 200_000  # sentences; about 300 MB with the default encoder

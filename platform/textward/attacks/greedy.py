@@ -16,6 +16,7 @@ _NEAR = 8  # characters; an edit changes what other edits this close to it do
 _NEAR_RANK = 0.1  # so those count as among this share of the best, whatever they did alone
 _LEAST_RETRIED = 32
 _FEW = 24
+_FIRST_ROOM = 4
 _LEVELS_AHEAD = 3  # how many later levels a level leaves queries for
 
 
@@ -44,7 +45,7 @@ class Greedy(Attack):
         return Estimator(self.network)
 
     def search(self, target: Target) -> Search:
-        sites, delta = list(target.space.sites), target.space.delta
+        sites, delta = list(target.sites), target.space.delta
         if not sites:
             return
         target.rng.shuffle(sites)  # a short budget then covers the text evenly
@@ -55,6 +56,8 @@ class Greedy(Attack):
         if self.model.gradients and len(options) > min(_FEW, target.left // 2):
             (gradient,) = yield Gradients([()])
             gains = self._estimator.changes(target.text, (), options, gradient)
+        # With a long budget that is not a number, more edits do more than the best edit.
+        deep = isinstance(self.context.threat.delta, str) and delta > 2 * _LEVELS_AHEAD
         for level in range(delta):
             ahead = min(delta - level - 1, _LEVELS_AHEAD if level else 1)
             room = max(1, target.left // (ahead + 1))
@@ -62,6 +65,8 @@ class Greedy(Attack):
                 room = min(
                     room, len(beam) * max(_LEAST_RETRIED, round(self.retried * len(options)))
                 )
+            if deep:
+                room = min(room, _FIRST_ROOM * (level + 1))
             expected = np.stack([_expected(edits, spans, gains) for edits, _ in beam])
             picks = list(islice(extensions(beam, options, expected), room))
             tried = yield from target.explore(edits for edits, _, _ in picks)

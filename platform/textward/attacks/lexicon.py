@@ -16,8 +16,8 @@ from textward.attacks.search import Request, Target
 from textward.base.arrays import Floats, Ints, split_by
 from textward.models.devices import as_array
 from textward.models.network import Lexicon, Network
+from textward.threats.rules import take_case
 from textward.threats.space import Edit, Edits
-from textward.threats.threat import take_case
 from textward.threats.words import WORD, is_space
 
 ROWS = 256  # in one product with the whole lexicon

@@ -26,8 +26,7 @@ class Linearize(SolverMethod):
     name = "linearize"
     proves = False
 
-    def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        delta = self.context.threat.delta
+    def examine_at(self, cases: Sequence[Case], delta: int) -> list[Finding]:
         texts, labels = texts_and_labels(cases)
         solver = solver_for(self.aligner, texts)
         weights, limit = self.weights(solver.symbols), self.context.limits.max_states

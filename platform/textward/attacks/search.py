@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from textward.attacks.thinning import thinned
 from textward.base.arrays import Flags, Floats
 from textward.base.noise import Keys, branch
 from textward.methods.base import Case
 from textward.methods.context import Context
 from textward.methods.goal import Goal
 from textward.models.base import Classifier
-from textward.threats.space import Edits, Space, apply_edits
+from textward.threats.space import Edits, Site, Space, apply_edits
 
 _LARGEST_ASK = 256
 # Against the mean of many draws, a search that stopped at a bare majority would flatter the model.
@@ -94,6 +95,11 @@ class Target:
     @cached_property
     def rng(self) -> random.Random:
         return random.Random(self.key)
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """The space's sites, with a varied few of the alternatives where a character has many."""
+        return [thinned(site, self.rng) for site in self.space.sites]
 
     def spell(self, edits: Edits) -> str:
         return apply_edits(self.text, edits)

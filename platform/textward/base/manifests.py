@@ -15,7 +15,7 @@ from textward.base.files import checksum, naming_damage, read_versioned, write_j
 
 FORMAT = 1
 
-Kind = Literal["audit", "training", "sweep", "comparison"]  # a check is an audit with more files
+Kind = Literal["audit", "training", "sweep", "comparison", "hardening"]  # a check is an audit
 
 # The file that marks a result as finished, and a key that tells it from a user's file of that name.
 MAIN_FILES: dict[Kind, tuple[str, str]] = {
@@ -23,6 +23,7 @@ MAIN_FILES: dict[Kind, tuple[str, str]] = {
     "training": ("training.json", "validation"),
     "sweep": ("summary.json", "defenses"),
     "comparison": ("comparison.json", "groups"),
+    "hardening": ("hardening.json", "candidates"),
 }
 
 _MODEL = (

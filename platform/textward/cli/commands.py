@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from textward.base.version import __version__
-from textward.cli import auditing, jobs, tools, training
+from textward.cli import auditing, hardening, jobs, tools, training
 
 app = typer.Typer(
     add_completion=False,
@@ -23,7 +23,7 @@ jobs_app = typer.Typer(
 app.add_typer(jobs_app, name="jobs")
 
 for command in (
-    *(training.init, training.sweep, training.train, training.patch),
+    *(hardening.harden, training.init, training.sweep, training.train, training.patch),
     *(auditing.audit, auditing.check, auditing.compare),
     *(tools.predict, tools.counter_fit, tools.ui),
 ):

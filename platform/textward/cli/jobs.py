@@ -25,7 +25,7 @@ Destination = Annotated[
 ]
 
 _STAYS_HERE = ("address", "detach", "out", "force", "no_track")
-_FILES = ("model", "data", "table", "surrogate", "synonyms", "synonym_vectors", "encoder")
+_FILES = ("model", "data", "surrogate", "synonyms", "synonym_vectors", "encoder")
 
 
 def _arguments(context: typer.Context, shipment: "Shipment") -> list[str]:
@@ -35,6 +35,8 @@ def _arguments(context: typer.Context, shipment: "Shipment") -> list[str]:
 
     values: dict[str, Any] = dict(context.params)
     values |= {name: shipment.add(values[name]) for name in _FILES if values.get(name)}
+    if values.get("table"):
+        values["table"] = list(map(shipment.add, values["table"]))
     for name, schema in (("spec", Spec), ("suite", Suite)):
         if name in values:
             values[name] = shipment.add_document(schema, Path(values[name]))
@@ -68,7 +70,10 @@ def _finish(cluster: "Cluster", job_id: str, out: Path | None, force: bool) -> N
         raise
     remote.close_runs(job)
     status = job.exit_status if job.status != "STOPPED" and job.exit_status in (0, 1, 2) else 3
-    if status == 1 and job.notes["command"] != "check":  # Python's own status for a crash
+    if status == 1 and job.notes["command"] not in (
+        "check",
+        "harden",
+    ):  # Python's own status for a crash
         status = 3
     with (
         suppress(InputError) if status > 1 else nullcontext()

@@ -53,7 +53,10 @@ def flags(schema: type[Settings], *keys: str) -> Iterator[Parameter]:
     for key, field in schema.model_fields.items():
         if not isinstance(extra := field.json_schema_extra, dict) or (keys and key not in keys):
             continue
-        name, kind = extra["flag"] or f"--{key.replace('_', '-')}", _plain_type(field.annotation)
+        name, kind = (
+            extra["flag"] or f"--{key.replace('_', '-')}",
+            _plain_type(extra["typed"] or field.annotation),
+        )
         name = f"{name}/--no-{key}" if kind is bool and field.default is None else name
         text = f"{field.description}{' Repeatable.' * (get_origin(kind) is list)}"
         text += f"  [default: {field.default}]" if field.default and not field.is_required() else ""

@@ -1,20 +1,29 @@
 """Adversarial training: train on each text and on its HotFlip attack."""
 
+import random
+
 import numpy as np
 from torch import Tensor
 
 from textward.attacks.flips import flip_once, has_flip_kernel
 from textward.attacks.gradients import Estimator, gradients_of
+from textward.attacks.thinning import thinned
 from textward.defenses.augment import AugmentOptions
-from textward.defenses.base import Batch, Defense, mixed_loss
+from textward.defenses.base import Batch, Defense, budget_obstacle, mixed_loss
 from textward.models.devices import as_array
+from textward.models.network import Network
 from textward.threats.space import Edits, apply_edits, single_edits, with_edit
+from textward.threats.threat import Threat
 
 
 class AdversarialTraining(Defense[AugmentOptions]):
     kind = "adversarial"
     schema = AugmentOptions
     needs_gradients = True
+
+    @staticmethod
+    def obstacle(model: Network, threat: Threat) -> str | None:
+        return budget_obstacle(threat)
 
     def _logits_by_look_ups(self, batch: Batch, delta: int) -> Tensor:
         lattice = self.aligner.lattice(batch.texts)
@@ -29,7 +38,9 @@ class AdversarialTraining(Defense[AugmentOptions]):
     def _flipped(self, batch: Batch, delta: int) -> list[str]:
         estimator, flipped = Estimator(self.model), list(batch.texts)
         made: list[Edits] = [()] * len(flipped)
-        options = [single_edits(self.threat.sites(text)) for text in batch.texts]
+        rng = random.Random(batch.seed)
+        sites = ([thinned(it, rng) for it in self.threat.sites(text)] for text in batch.texts)
+        options = list(map(single_edits, sites))
         self.model.eval()  # the attack meets the model without its dropout
         for _ in range(delta):
             for row, gradient in enumerate(gradients_of(self.model, flipped, batch.labels)):
@@ -42,7 +53,7 @@ class AdversarialTraining(Defense[AugmentOptions]):
         return flipped
 
     def loss(self, batch: Batch) -> Tensor:
-        delta = self.options.training_threat(self.threat).delta
+        delta = int(self.options.training_threat(self.threat).delta)
         if has_flip_kernel(self.model, self.threat):
             logits = self._logits_by_look_ups(batch, delta)
         else:

@@ -30,6 +30,7 @@ class Corpus:
     labels: Ints
     seed: int = 0
     features: StoredFeatures | None = None  # of a frozen base
+    threat: Threat | None = None  # None while a spec is only being checked
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Defense(ABC, Generic[Options]):
     schema: type[Options]
 
     patches: ClassVar[bool] = False  # it trains something around a finished, frozen model
+    takes_wrappers: ClassVar[bool] = False  # that model may itself be a finished wrapper
     reads_features: ClassVar[bool] = False  # it wants that model's features stored
     needs_gradients: ClassVar[bool] = False  # on the embeddings, or it changes their vectors
     trains_classifier: ClassVar[bool] = True  # so that `with` has a loss to join
@@ -71,6 +73,12 @@ class Defense(ABC, Generic[Options]):
         self.options = options
         self.model = model
         self.threat = threat
+        self.original: Network | None = None  # the finished model that a patch was put on
+
+    @classmethod
+    def fine_tuning_steps(cls, options: Options) -> int | None:
+        """How long it trains the given model on, if its options say so and `steps` does not."""
+        return None
 
     @staticmethod
     def obstacle(model: Network, threat: Threat) -> str | None:
@@ -129,6 +137,13 @@ class Defense(ABC, Generic[Options]):
     def aligner(self) -> Aligner:
         assert self.model.bounds, "obstacle() asks for them"
         return Aligner(self.model.bounds.vocabulary, self.threat)
+
+
+def budget_obstacle(threat: Threat) -> str | None:
+    """The obstacle of a defense that trains all texts of a batch against one budget."""
+    return (
+        None if isinstance(threat.delta, int) else f"it needs a number as delta, not {threat.delta}"
+    )
 
 
 def mixed_loss(logits: Tensor, targets: Tensor, clean_weight: float) -> Tensor:

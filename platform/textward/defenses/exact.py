@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from textward.attacks.linearize import Linearize
-from textward.defenses.base import Batch, mixed_loss
+from textward.defenses.base import Batch, budget_obstacle, mixed_loss
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.devices import as_array
 from textward.models.network import Network
@@ -21,7 +21,7 @@ class ExactTraining(ScheduledDefense):
 
     @staticmethod
     def obstacle(model: Network, threat: Threat) -> str | None:
-        return Linearize.obstacle_for(model, threat)
+        return budget_obstacle(threat) or Linearize.obstacle_for(model, threat)
 
     def delta(self, done: float) -> int:
         return math.ceil(super().delta(done))

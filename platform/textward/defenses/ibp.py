@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from textward.defenses.base import Batch
+from textward.defenses.base import Batch, budget_obstacle
 from textward.defenses.schedule import ScheduledDefense
 from textward.models.network import Network
 from textward.solvers.intervals import margin_bounds
@@ -17,7 +17,7 @@ class IntervalTraining(ScheduledDefense):
 
     @staticmethod
     def obstacle(model: Network, threat: Threat) -> str | None:
-        return IntervalBounds.obstacle_for(model, threat)
+        return budget_obstacle(threat) or IntervalBounds.obstacle_for(model, threat)
 
     def loss(self, batch: Batch) -> Tensor:
         model, targets = self.model, batch.targets

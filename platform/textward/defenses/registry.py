@@ -15,8 +15,10 @@ from textward.defenses.exact import ExactTraining
 from textward.defenses.ibp import IntervalTraining
 from textward.defenses.mixup import Mixup
 from textward.defenses.none import Undefended
+from textward.defenses.robust_encoding import RobustEncoding
 from textward.defenses.scrnn import WordRecognition
 from textward.defenses.siena import SienaPatching
+from textward.defenses.untouched import Untouched
 
 _ALL: list[type[Defense[Any]]] = [
     Undefended,
@@ -31,6 +33,8 @@ _ALL: list[type[Defense[Any]]] = [
     Mixup,
     EmbeddingAdversarial,
     WordRecognition,
+    RobustEncoding,
+    Untouched,
 ]
 DEFENSES = {defense.kind: defense for defense in _ALL}
 

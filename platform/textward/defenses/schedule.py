@@ -49,7 +49,7 @@ class ScheduledDefense(Defense[ScheduleOptions]):
 
     def delta(self, done: float) -> float:
         chosen = self.options.train_delta
-        start, end = self.options.delta_start, self.threat.delta if chosen is None else chosen
+        start, end = self.options.delta_start, int(self.threat.delta) if chosen is None else chosen
         return start + (end - start) * self.options.height(done)
 
     def ramp_end(self) -> float:

@@ -53,7 +53,8 @@ def _result(
     executor: Executor,
 ) -> AuditResult:
     by_delta, named = tally.by_delta(), context.limits.methods
-    figures = asdict(by_delta[-1]) | {"any_attack": tally.any_attack()}
+    accuracy = by_delta[str(context.threat.delta)]
+    figures = asdict(accuracy) | {"any_attack": tally.any_attack()}
     methods = {name: it.result(tally.total) for name, it in tally.methods.items()}
     methods = {
         key: it for key, it in methods.items() if it.examples or named or context.model.random
@@ -67,12 +68,12 @@ def _result(
     overlap = overlap_warning(trained_on, tally.total)
     return AuditResult(
         delta=context.threat.delta,
-        accuracy=by_delta[-1],
+        accuracy=accuracy,
         any_attack=figures["any_attack"],
         random=context.model.random,
         evaluations=tally.evaluations(),
         intervals={name: wilson_interval(it, tally.total) for name, it in figures.items()},
-        by_delta={str(budget): accuracy for budget, accuracy in enumerate(by_delta)},
+        by_delta=by_delta,
         macro_f1={name: macro_f1(it) for name, it in tally.confusions.items()},
         verdicts={verdict: tally.verdicts[verdict] for verdict in get_args(Verdict)},
         trivial_certificates=tally.trivial_certificates,
@@ -117,7 +118,7 @@ def run_audit(
     cascade = [] if named else [it for it in fitting_methods(context, among) if it.confined()]
     classes = data.classes(model.labels, label_map)
     names = {at: name for name, at in classes.items()}
-    tally, rows, trained_on = Tally(context.threat.delta), Spool[Example](), 0
+    tally, rows, trained_on = Tally(context.threat), Spool[Example](), 0
     notes = [
         f"{it.name} is another package's verifier. Its certificates are only as sound as its code."
         for it in named

@@ -27,7 +27,7 @@ def certify(model: Classifier, text: str, threat: Threat, max_queries: int) -> C
     label, executor = model.labels.index(prediction), Executor()
     executor.share(context)
     judge = DeterministicJudge(context, Dataset.of([text], [prediction]), [label])
-    run_methods(judge, (), fitting_methods(context), Tally(threat.delta), executor, SILENT)
+    run_methods(judge, (), fitting_methods(context), Tally(threat), executor, SILENT)
     (row,) = judge.examples()
     return Certificate(
         prediction, row.verdict == "certified", row.safe_up_to or 0, row.witness, row.reason

@@ -13,14 +13,15 @@ from textward.methods.executor import Executor
 _ATTACK_SHARE = 4  # of a space that can be enumerated, an attack tries at most one in so many
 
 
-def surviving(known: Sequence[Evidence | Finding], delta: int, proved: bool) -> list[float]:
-    """For each budget from 0 to `delta`: how many are proved safe, or have no witness."""
-    radii = [
-        it.safe_up_to if proved else delta if it.witness is None else len(it.witness) - 1
-        for it in known
-    ]
-    counts = np.bincount(np.array(radii, np.int64), minlength=delta + 1)
-    return [int(count) for count in counts[::-1].cumsum()[::-1]]
+def surviving(
+    known: Sequence[Evidence | Finding], budgets: list[float], proved: bool
+) -> list[float]:
+    """For each budget: how many are proved safe, or have no witness."""
+    if proved:
+        radii = [np.inf if it.whole else it.safe_up_to for it in known]
+    else:
+        radii = [np.inf if it.witness is None else len(it.witness) - 1 for it in known]
+    return list((len(radii) - np.searchsorted(np.sort(radii), budgets)).tolist())
 
 
 class DeterministicJudge(Judge):
@@ -33,7 +34,7 @@ class DeterministicJudge(Judge):
         """Attacks leave enumeration enough to decide the text, or to finish a smaller budget."""
         allowed = self.context.limits.max_queries
         left = allowed - known.queries
-        if not (enumerates and method.spends_queries):
+        if not (enumerates and method.spends_queries) or method.proves != method.enumerates:
             return left
         space, budget = self.context.threat.space(known.text), known.safe_up_to
 
@@ -49,17 +50,17 @@ class DeterministicJudge(Judge):
         return kept if method.proves else left - kept
 
     def cases(self, method: Method, cascade: Sequence[Method]) -> Cases:
-        delta, allowed = self.context.threat.delta, self.context.limits.max_queries
+        allowed = self.context.limits.max_queries
         known = self.evidence.items()
         if not cascade:
             return {row: Case(it.text, it.label, allowed, row=it.index) for row, it in known}
-        enumerates = any(it.proves and it.spends_queries for it in cascade)
+        enumerates = any(it.enumerates for it in cascade)
         return {
             row: Case(
                 it.text, it.label, self._allowance(method, it, enumerates), it.safe_up_to, it.index
             )
             for row, it in known
-            if it.undecided(delta) or (method.finds_radius() and it.radius_open)
+            if it.undecided or (method.finds_radius() and it.radius_open)
         }
 
     def examine(
@@ -71,11 +72,11 @@ class DeterministicJudge(Judge):
 
     def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
         known = findings if alone else list(self.evidence.values())
-        return surviving(known, self.context.threat.delta, method.proves)
+        return surviving(known, self.budgets, method.proves)
 
     def by_delta(self) -> list[tuple[float, float, float]]:
         known = list(self.evidence.values())
-        lower, upper = (surviving(known, self.context.threat.delta, it) for it in (True, False))
+        lower, upper = (surviving(known, self.budgets, it) for it in (True, False))
         return [(len(known), *pair) for pair in zip(lower, upper, strict=True)]
 
     def under_any_attack(self) -> float:

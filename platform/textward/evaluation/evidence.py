@@ -7,11 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from textward.base.errors import InputError, SoundnessError
-from textward.methods.base import OUT_OF_QUERIES, STATE_LIMIT, ZERO_GRADIENTS, Finding, Method
+from textward.methods.base import (
+    OUT_OF_QUERIES,
+    STATE_LIMIT,
+    TOO_MANY_ENCODINGS,
+    ZERO_GRADIENTS,
+    Finding,
+    Method,
+)
 from textward.models.base import NO_PREDICTION
-from textward.threats.space import Edits, apply_edits
+from textward.threats.space import SEARCHED_EDITS, Edits, apply_edits
 
 OUTSIDE = "its fooling text lies outside the threat"
+ENDLESS = f"it proved {SEARCHED_EDITS} edits, but the budget is larger"
 
 _NO_TRUST = "No figure of this run can be trusted; please report it as a bug."
 
@@ -28,7 +36,10 @@ class Success(NamedTuple):
 class Evidence:
     text: str
     label: int
+    delta: int  # of its space
+    capped: bool = False  # the space goes on past `delta` edits
     index: int = 0
+    whole: bool = False  # every member is proved
     safe_up_to: int = 0
     prover: str | None = None
     witness: Edits | None = None
@@ -39,8 +50,9 @@ class Evidence:
     attacked: bool = False  # some method has really looked for a witness
     reason: str = "no method fits"
 
-    def undecided(self, delta: int) -> bool:
-        return self.witness is None and self.safe_up_to < delta
+    @property
+    def undecided(self) -> bool:
+        return self.witness is None and not self.whole
 
     @property
     def radius_open(self) -> bool:
@@ -50,7 +62,7 @@ class Evidence:
 
 def searched(method: Method, found: Finding) -> bool:
     """Whether a finding without a witness says anything about how hard one is to find."""
-    if not method.searches or found.reason in (ZERO_GRADIENTS, STATE_LIMIT):
+    if not method.searches or found.reason in (ZERO_GRADIENTS, STATE_LIMIT, TOO_MANY_ENCODINGS):
         return False
     return found.queries > 0 if method.spends_queries else not method.proves
 
@@ -77,7 +89,7 @@ def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
     apart = all(
         done <= it.start <= it.end <= len(text) for done, it in zip(ends, edits, strict=False)
     )
-    if method.confined() or not apart or len(edits) > threat.delta:
+    if method.confined() or not apart or len(edits) > threat.budget(text):
         raise SoundnessError(
             f"{method.name} edited {text!r:.80} in a way that lies outside the threat. {_NO_TRUST}"
         )
@@ -112,9 +124,14 @@ def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Findi
         known.queries += found.queries
         known.attacked |= found.witness is not None or searched(method, found)
         known.reason = f"{method.name}: {found.reason if found.witness is None else OUTSIDE}"
-        if method.proves and found.safe_up_to > known.safe_up_to:
-            known.safe_up_to, known.prover = found.safe_up_to, method.name
-        if known.witness is not None and len(known.witness) <= known.safe_up_to:
+        found.whole = method.proves and (
+            found.whole or (found.safe_up_to >= known.delta and not known.capped)
+        )
+        if known.capped and method.proves and found.safe_up_to >= known.delta:
+            known.reason = f"{method.name}: {ENDLESS}"
+        if method.proves and (found.safe_up_to, found.whole) > (known.safe_up_to, known.whole):
+            known.safe_up_to, known.whole, known.prover = found.safe_up_to, found.whole, method.name
+        if known.witness is not None and (known.whole or len(known.witness) <= known.safe_up_to):
             raise SoundnessError(
                 f"{known.prover} certified {known.text!r:.80} up to {known.safe_up_to} edits, but "
                 f"{known.finder} broke it with {len(known.witness)}. {_NO_TRUST}"

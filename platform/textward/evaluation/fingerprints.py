@@ -26,7 +26,11 @@ def suite_fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> 
 def journal_subject(context: Context, data: Dataset, label_map: LabelMap = None) -> str:
     """A hash of everything that decides an audit's result."""
     threat = context.threat
-    order = [threat.table, threat.insert]  # the order of alternatives gives members their ranks
+    order = [
+        threat.name,
+        threat.table,
+        threat.insert,
+    ]  # the order of alternatives gives members their ranks
     rules = [context.limits.model_dump(), context.seed, repr(context.goal)]
     suite = suite_fingerprints(context, data, label_map)
     return fingerprint(context.model.identity(), suite, order, rules)

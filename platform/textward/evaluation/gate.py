@@ -147,7 +147,7 @@ def paired_p_value(drops: Floats) -> float:
 def _flaws(result: AuditResult) -> list[str]:
     flaws = ["The model predicts one class for every text."] * result.constant
     own_edits = any(it.own_candidates and it.queries for it in result.methods.values())
-    untouched = result.delta > 0 and result.space_size["largest"] == 1 and not own_edits
+    untouched = result.delta != 0 and result.space_size["largest"] == 1 and not own_edits
     flaws += ["The threat allows no edit in any text."] * untouched
     idle = [f"{name}: {it.skipped}" for name, it in result.methods.items() if it.skipped]
     if result.untried and (idle or not result.methods):

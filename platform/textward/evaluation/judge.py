@@ -21,7 +21,7 @@ def _verdict(known: Evidence | None, context: Context) -> tuple[Verdict, str | N
         return "misclassified", None
     if known.witness is not None:
         return "broken", known.finder
-    if context.model.random or known.undecided(context.threat.delta):
+    if context.model.random or known.undecided:
         return "unknown", None
     # With no budget, the clean forward pass has enumerated the whole space.
     return "certified", known.prover or "enumerate"
@@ -36,12 +36,19 @@ class Judge(ABC):
     def __init__(self, context: Context, data: Dataset, labels: list[int]) -> None:
         self.context, self.data, self.labels = context, data, labels
         self.winners = self.clean_pass()
-        # By row, for the texts that the model gets right.
-        self.evidence = {
-            row: Evidence(data.texts[row], label, data.indices[row])
-            for row, label in enumerate(labels)
-            if self.winners[row] == label
-        }
+        self.budgets = list(context.threat.curve_budgets().values())
+        self.evidence: dict[int, Evidence] = {}  # by row, for the texts that the model gets right
+        for row, (text, label) in enumerate(zip(data.texts, labels, strict=True)):
+            if self.winners[row] == label:
+                space = context.threat.space(text)
+                self.evidence[row] = Evidence(
+                    text,
+                    label,
+                    space.delta,
+                    space.capped,
+                    data.indices[row],
+                    whole=not space.budget,
+                )
 
     @abstractmethod
     def clean_pass(self) -> list[int]:
@@ -59,11 +66,11 @@ class Judge(ABC):
 
     @abstractmethod
     def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
-        """For each budget from 0: the texts that a verifier proved, or an attack left unbroken."""
+        """For each of `budgets`: the texts that a verifier proved, or an attack left unbroken."""
 
     @abstractmethod
     def by_delta(self) -> list[tuple[float, float, float]]:
-        """For each budget from 0: the texts that are right, that are proved, that are unbroken."""
+        """For each of `budgets`: the texts that are right, that are proved, that are unbroken."""
 
     @abstractmethod
     def under_any_attack(self) -> float:
@@ -99,7 +106,7 @@ class Judge(ABC):
             known = self.evidence.get(row)
             verdict, method = _verdict(known, context)
             edits, space_size = known.witness if known else None, context.threat.count(text)
-            unattacked = known is not None and not known.attacked and space_size > 1
+            unattacked = known is not None and not known.attacked and space_size != 1
             attacks = {
                 attack: {
                     "text": apply_edits(text, it.edits),

@@ -21,10 +21,15 @@ def located_source(data: DataSpec, folder: Path) -> str:
 
 def located(document: Document, folder: Path) -> Document:
     """The spec or suite, with the paths in its threat and audit sections made absolute."""
-    builtin = (*BUILTIN_TABLES, *BUILTIN_VECTORS)
+
+    def found(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(found, value))
+        is_path = isinstance(value, str) and value not in (*BUILTIN_TABLES, *BUILTIN_VECTORS)
+        return locate(str(value), folder) if is_path else value
+
     for name, keys in _PATHS.items():
         section = getattr(document, name)
-        named = {key: it for key in keys if isinstance(it := getattr(section, key), str)}
-        found = {key: locate(it, folder) for key, it in named.items() if it not in builtin}
-        document = document.model_copy(update={name: section.model_copy(update=found)})
+        paths = {key: found(getattr(section, key)) for key in keys}
+        document = document.model_copy(update={name: section.model_copy(update=paths)})
     return document

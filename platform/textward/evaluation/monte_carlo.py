@@ -184,14 +184,14 @@ class MonteCarloJudge(Judge):
         return published | ({"adaptive": self._right(counts)} if self._adaptive else {})
 
     def _curve(self, counts: Counts, size: Callable[[Try], int]) -> list[float]:
-        """For each budget from 0: the lower of the two evaluations."""
+        """For each budget: the lower of the two evaluations."""
         sizes = {0, *(size(it) for tries in self._tries for it in tries if counts(it))}
 
-        def at(budget: int) -> float:
+        def at(budget: float) -> float:
             return min(self._both(lambda it: counts(it) and size(it) <= budget).values())
 
-        budgets = range(self.context.threat.delta + 1)
-        return list(accumulate((at(it) if it in sizes else math.inf for it in budgets), min))
+        points = (at(it) if it in sizes | {math.inf} else math.inf for it in self.budgets)
+        return list(accumulate(points, min))
 
     def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
         return self._curve(_made_by(method, alone), lambda it: len(it.edits))
@@ -220,7 +220,7 @@ class MonteCarloJudge(Judge):
         warnings = []
         for name in filter(Replay.name.__ne__, self._attacks):
 
-            def under(view: str, most: int = self.context.threat.delta, name: str = name) -> float:
+            def under(view: str, most: float = math.inf, name: str = name) -> float:
                 right = self._right(
                     lambda it: (it.attack, it.view) == (name, view) and len(it.edits) <= most
                 )
@@ -234,7 +234,7 @@ class MonteCarloJudge(Judge):
                     "Go by the adaptive figure."
                 )
             stalls = under(PUBLISHED, 1) - published < _POINT
-            if self.context.threat.delta > 1 and stalls and under(AVERAGED) < published - _POINT:
+            if self.budgets[-1] > 1 and stalls and under(AVERAGED) < published - _POINT:
                 warnings.append(
                     f"Masked gradients: more edits do not help {name} as published "
                     f"({published:.1%}), though an adaptive search gets further. "

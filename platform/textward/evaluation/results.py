@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 from textward.base.files import naming_damage, read_versioned, write_json, write_json_lines
 from textward.base.journal import from_json
 from textward.base.spool import Spool
+from textward.spec.schema import Budget
 
 FORMAT = 1
 
@@ -41,7 +42,7 @@ class Example:
     changes: list[tuple[int, int, str]] | None  # (start, end, replacement) in the original
     safe_up_to: int | None  # None when misclassified
     reason: str | None  # why it is unknown
-    space_size: int
+    space_size: int | None  # None if the space is endless
     queries: int
     truncated: bool
     attacks: dict[str, dict[str, Any]] = field(default_factory=dict)  # each one's fooling text
@@ -90,7 +91,7 @@ class MethodResult:
 class AuditResult:
     """The figures of an audit: the fields of result.json, and the examples as `rows`."""
 
-    delta: int
+    delta: Budget
     accuracy: Accuracy
     any_attack: float  # `upper`, but counting fooling texts outside the threat's space too
     random: bool
@@ -101,7 +102,7 @@ class AuditResult:
     verdicts: dict[str, int]
     trivial_certificates: int  # those whose space holds the original alone
     truncated: int
-    space_size: dict[str, int]
+    space_size: dict[str, int | None]
     constant: bool  # one prediction for texts of several labels
     warnings: list[str]
     methods: dict[str, MethodResult]

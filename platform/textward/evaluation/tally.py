@@ -11,6 +11,7 @@ from textward.evaluation.judge import Cases, Judge
 from textward.evaluation.metrics import Confusion, macro_f1, wilson_interval
 from textward.evaluation.results import Accuracy, Example, MethodResult
 from textward.methods.base import Finding, Method
+from textward.threats.threat import Threat
 
 
 def _shares(counts: dict[str, float], total: int) -> dict[str, float]:
@@ -30,7 +31,8 @@ class MethodTally:
         self._method, self._alone = method, alone
         self.causes: list[str | None] = []  # for each part that it got: why it gave no figure
         self.setup_seconds: float | None = None
-        self._curve = np.zeros(method.context.threat.delta + 1)
+        self._budgets = list(method.context.threat.curve_budgets())
+        self._curve = np.zeros(len(self._budgets))
         self._counts, self._seconds = Counter[str](), 0.0
         self._confusion: Confusion = Counter()
         self._evaluations: dict[str, float] = {}
@@ -41,7 +43,7 @@ class MethodTally:
         return known.witness_class if known.witness and not self._alone else None
 
     def add(self, judge: Judge, cases: Cases, findings: list[Finding], seconds: float) -> None:
-        method, counts, delta = self._method, self._counts, judge.context.threat.delta
+        method, counts = self._method, self._counts
         self.causes += [idle_cause(method, findings)] * bool(cases)
         self._curve += judge.method_curve(method, findings, self._alone)
         self._evaluations = judge.evaluations(method, self._alone)
@@ -49,7 +51,7 @@ class MethodTally:
         counts["examples"] += sum(row in judge.evidence for row in cases)
         counts["queries"] += sum(found.queries for found in findings)
         if method.proves:
-            counts["certified"] += sum(found.safe_up_to == delta for found in findings)
+            counts["certified"] += sum(found.whole for found in findings)
             counts["broken"] += sum(found.witness is not None for found in findings)
             return
         own = [it for known in judge.evidence.values() if (it := known.successes.get(method.name))]
@@ -72,7 +74,7 @@ class MethodTally:
         )
         if self.causes and all(self.causes):
             return replace(result, skipped=self.causes[0])
-        accuracy = _shares({str(at): it for at, it in enumerate(self._curve) if at}, total)
+        accuracy = _shares(dict(zip(self._budgets[1:], self._curve[1:], strict=True)), total)
         result = replace(result, accuracy=accuracy, evaluations=_shares(self._evaluations, total))
         if method.proves:
             return result
@@ -89,7 +91,8 @@ class MethodTally:
 class Tally:
     """The counts of a whole audit."""
 
-    def __init__(self, delta: int) -> None:
+    def __init__(self, threat: Threat) -> None:
+        self._budgets = list(threat.curve_budgets())
         self.methods: dict[str, MethodTally] = {}
         self.verdicts = Counter[str]()
         self.reasons = Counter[str | None]()  # of the unknown texts
@@ -97,8 +100,8 @@ class Tally:
             it: Counter() for it in ("clean", "upper", "any_attack")
         }
         self.truncated = self.trivial_certificates = self.untried = self.uneditable = 0
-        self.space_size = {"largest": 0, "total": 0}
-        self._by_delta, self._any_attack = np.zeros((delta + 1, 3)), 0.0
+        self._largest_space, self._all_spaces, self._endless = 0, 0, False
+        self._by_delta, self._any_attack = np.zeros((len(self._budgets), 3)), 0.0
         self._evaluations: dict[str, float] = {}
 
     def of(self, method: Method, alone: bool) -> MethodTally:
@@ -116,8 +119,9 @@ class Tally:
             self.confusions["upper"][row.label, row.witness_prediction or row.prediction] += 1
             self.truncated += row.truncated
             self.untried += row.untried
-            self.space_size["largest"] = max(self.space_size["largest"], row.space_size)
-            self.space_size["total"] += row.space_size
+            self._endless |= row.space_size is None
+            self._largest_space = max(self._largest_space, row.space_size or 0)
+            self._all_spaces += row.space_size or 0
             if row.space_size == 1:
                 self.uneditable += 1
                 self.trivial_certificates += row.verdict == "certified"
@@ -128,8 +132,14 @@ class Tally:
     def total(self) -> int:
         return self.verdicts.total()
 
-    def by_delta(self) -> list[Accuracy]:
-        return [Accuracy(*point) for point in (self._by_delta / self.total).tolist()]
+    @property
+    def space_size(self) -> dict[str, int | None]:
+        sizes = {"largest": self._largest_space, "total": self._all_spaces}
+        return {name: None if self._endless else size for name, size in sizes.items()}
+
+    def by_delta(self) -> dict[str, Accuracy]:
+        points = (self._by_delta / self.total).tolist()
+        return {name: Accuracy(*it) for name, it in zip(self._budgets, points, strict=True)}
 
     def any_attack(self) -> float:
         return self._any_attack / self.total

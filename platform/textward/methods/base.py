@@ -16,11 +16,13 @@ from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits, apply_edits
 from textward.threats.threat import Threat
 
+NOT_FINITE = "the model gave a score that is not finite"
 NOT_ONE_FOR_ONE = "an edit does not replace one of the model's symbols by one"
 OUT_OF_QUERIES = "out of queries (--max-queries)"
 SEARCH_ENDED = "search ended without a witness"
 STATE_LIMIT = "state limit reached (--max-states)"
 TOO_CLOSE = "the margin lies within the rounding tolerance"
+TOO_MANY_ENCODINGS = "the text has too many encodings (--max-queries, --max-candidates)"
 TOO_LOOSE = "the bound is too loose"
 ZERO_GRADIENTS = "the model's gradients are zero"
 
@@ -43,6 +45,7 @@ class Finding:
     witness: Edits | None = None
     queries: int = 0
     reason: str = ""  # why the case is neither certified nor broken
+    whole: bool = False  # every member is proved, even of a space that is capped
     last_try: Edits = ()  # where a search ended, which on a random model is judged anew
 
 
@@ -52,6 +55,7 @@ class Method(ABC):
     name: ClassVar[str]
     proves: ClassVar[bool]  # a verifier, as against an attack
     spends_queries: ClassVar[bool] = False
+    enumerates: ClassVar[bool] = False  # it spends one query on each member
     direct: ClassVar[bool] = False  # an attack on the model itself, which can serve a surrogate
     searches: ClassVar[bool] = True  # as against trying texts that it was handed
 

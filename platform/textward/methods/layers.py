@@ -1,13 +1,17 @@
 """The base classes of methods that work on a model's layers rather than on its scores."""
 
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from textward.base.arrays import Floats, Ints
-from textward.methods.base import BatchMethod
+from textward.methods.base import BatchMethod, Case, Finding
 from textward.models.capabilities import Bounded, LinearPool
 from textward.models.symbolic.conv import Weights
 from textward.solvers.edit_graph import needs_arcs
 from textward.solvers.lattice import Aligner
+from textward.spec.schema import typical_delta
 
 
 class LayerMethod(BatchMethod):
@@ -36,6 +40,20 @@ class LayerMethod(BatchMethod):
         assert self.offsets is not None, "threat_obstacle() asks for them"
         return self.pool.weights(symbols).shifted(self.offsets)
 
+    @abstractmethod
+    def examine_at(self, cases: Sequence[Case], delta: int) -> list[Finding]:
+        """One finding for each of some cases that share a budget."""
+
+    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+        by_budget, findings = defaultdict(list), dict[int, Finding]()
+        for at, case in enumerate(cases):
+            by_budget[self.context.threat.space(case.text).delta].append(at)
+        for delta, places in by_budget.items():
+            findings |= zip(
+                places, self.examine_at([cases[at] for at in places], delta), strict=True
+            )
+        return [findings[at] for at in range(len(cases))]
+
     def model_obstacle(self) -> str | None:
         needs = f"it needs the layers of a conv model, and this is a {self.model.kind}"
         return None if self.model.linear_pool else needs
@@ -51,7 +69,8 @@ class LayerMethod(BatchMethod):
         if not threat.substitutes_only:
             return "it handles substitutions only, not insertions, deletions or swaps"
         if threat.level != level:
-            return f"the threat edits by {threat.level}, but the model reads by {level}"
+            edits = "word and by char" if threat.level == "mixed" else threat.level
+            return f"the threat edits by {edits}, but the model reads by {level}"
         return None
 
 
@@ -62,7 +81,7 @@ class SolverMethod(LayerMethod):
         # The general recursion is slow enough that large batches would stall the progress bar.
         most = 256 if self.aligner.aligned else 8
         # Each text keeps its worst member for every budget.
-        return max(1, min(most, 2048 // max(self.context.threat.delta, 1)))
+        return max(1, min(most, 2048 // max(typical_delta(self.context.threat.delta), 1)))
 
     def edit_obstacle(self) -> str | None:
         return needs_arcs(self.bounded.vocabulary.level, self.context.threat)

@@ -14,6 +14,7 @@ from textward.spec.schema import AuditSpec
 
 # Methods are listed by import path, as those of other packages are, and imported when needed.
 METHODS = {
+    "encodings": "verifiers.encodings:Encodings",
     "exact": "verifiers.exact:ExactWorstCase",
     "ibp": "verifiers.ibp:IntervalBounds",
     "linear": "verifiers.linear:LinearBound",
@@ -35,7 +36,7 @@ _GROUPS = {"attacks": "Attack", "verifiers": "Verifier"}
 
 # Cheapest first. Attacks that bring their own candidates run only when they are named.
 CASCADE = (
-    *("exact", "ibp", "hotflip", "linearize", "linear", "incremental"),
+    *("encodings", "exact", "ibp", "hotflip", "linearize", "linear", "incremental"),
     *("transfer", "greedy", "beam", "enumerate"),
 )
 
@@ -106,4 +107,4 @@ def require_resources(names: Sequence[str], limits: AuditSpec) -> None:
 
 def has_verifier(context: Context) -> bool:
     """Whether something can prove robustness without asking about every member."""
-    return any(it.proves and it.name != "enumerate" for it in fitting_methods(context))
+    return any(it.proves and not it.enumerates for it in fitting_methods(context))

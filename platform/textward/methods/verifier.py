@@ -24,10 +24,12 @@ class Verifier(BatchMethod):
         self.require(self.context.limits)
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        threat = self.context.threat
-        radii = [self.radius(threat.space(case.text), case.label) for case in cases]
-        if wrong := [it for it in radii if it not in range(threat.delta + 1)]:
-            raise SoundnessError(
-                f"{self.name} gave the radius {wrong[0]!r}. Return one from 0 to {threat.delta}."
-            )
-        return [Finding(int(it), reason="it found no proof") for it in radii]
+        findings = []
+        for case in cases:
+            space = self.context.threat.space(case.text)
+            if (radius := self.radius(space, case.label)) not in range(space.delta + 1):
+                raise SoundnessError(
+                    f"{self.name} gave the radius {radius!r}. Return one from 0 to {space.delta}."
+                )
+            findings.append(Finding(int(radius), reason="it found no proof"))
+        return findings

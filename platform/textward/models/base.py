@@ -15,11 +15,11 @@ from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.base.plugins import provider
-from textward.spec.schema import DEFAULT_MAX_QUERIES
-from textward.threats.tables import TableSource
-from textward.threats.threat import Threat, threat_of
+from textward.spec.schema import DEFAULT_MAX_QUERIES, Budget
+from textward.threats.threat import ThreatSource, threat_of
 
 if TYPE_CHECKING:
+    from textward.encoders.portable.encoder import Encoder
     from textward.models.capabilities import Bounded, LinearPool, MaxPool, MultiHead
     from textward.models.network import Network
 
@@ -90,6 +90,11 @@ class Classifier(ABC):
         return None
 
     @property
+    def encoder(self) -> "Encoder | None":
+        """The encoder whose output alone decides the scores."""
+        return None
+
+    @property
     def wrapped(self) -> "Network | None":
         """The model that a defense built this one around."""
         return None
@@ -149,8 +154,8 @@ class Classifier(ABC):
     def certify(
         self,
         text: str,
-        threat: Threat | TableSource,
-        delta: int | None = None,
+        threat: ThreatSource,
+        delta: Budget | None = None,
         *,
         max_queries: int = DEFAULT_MAX_QUERIES,
     ) -> Certificate:

@@ -12,6 +12,7 @@ from textward.models.symbolic.textcnn import TextCnn
 from textward.models.symbolic.textrnn import TextRnn
 from textward.models.transformer.model import TransformerSettings
 from textward.models.wrappers.base import Wrapper
+from textward.models.wrappers.encoded import EncodedModel
 from textward.models.wrappers.ensemble import Ensemble
 from textward.models.wrappers.scrnn import Recogniser
 from textward.models.wrappers.siena import Siena
@@ -23,7 +24,12 @@ SCHEMAS: dict[str, type[ModelSettings]] = {
     **{kind: model.schema for kind, model in SYMBOLIC.items()},
     "transformer": TransformerSettings,
 }
-WRAPPERS: dict[str, type[Wrapper]] = {"ensemble": Ensemble, "siena": Siena, "scrnn": Recogniser}
+WRAPPERS: dict[str, type[Wrapper]] = {
+    "ensemble": Ensemble,
+    "siena": Siena,
+    "scrnn": Recogniser,
+    "encoded": EncodedModel,
+}
 
 
 def symbolic_named(kind: object) -> type[SymbolicModel]:

@@ -157,6 +157,10 @@ class Network(Classifier, nn.Module):
             if isinstance(module, nn.Linear | nn.GRU):
                 module.reset_parameters()
 
+    def unfreeze(self) -> None:
+        """Let training change the weights that it changes in a new model of this kind."""
+        self.requires_grad_(True)
+
     def place(self, device: str) -> None:
         self.to(device)
 

@@ -1,8 +1,9 @@
 """Saving and loading models. Nothing is pickled.
 
 Every model has config.json and model.safetensors. Beside them lies a vocabulary, a tokenizer, or
-for a wrapper the folder `base`, which is a saved model too. checksums.json guards all of these but
-the config, and trained_on.safetensors holds a hash of each training text.
+for a wrapper the folder `base`, which is a saved model too, and perhaps `encoder`. checksums.json
+guards all of these but the config and any code. trained_on.safetensors holds a hash of each
+training text.
 """
 
 import json
@@ -17,7 +18,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from textward.base.errors import InputError
-from textward.base.files import checksum, naming_damage, read_versioned, staged, write_json
+from textward.base.files import (
+    checksum,
+    files_in,
+    naming_damage,
+    read_versioned,
+    staged,
+    write_json,
+)
 from textward.base.noise import Keys
 from textward.base.plugins import is_import_path, plugin_name
 from textward.base.version import __version__
@@ -56,7 +64,10 @@ def _write(model: Network, folder: Path) -> None:
         write_json(folder / "vocabulary.json", model.vocabulary.symbols)
     if len(model.trained_on):
         arrays.save_file({"keys": model.trained_on}, folder / _TRAINED_ON)
-    files = {it.name: checksum(it) for it in sorted(folder.iterdir()) if it.is_file()}
+    if isinstance(model, Wrapper):
+        model.write_files(folder)
+    read = [it for it in sorted(files_in(folder)) if it.suffix != ".py"]
+    files = {it.relative_to(folder).as_posix(): checksum(it) for it in read}
     files.pop("config.json", None)
     write_json(folder / _CHECKSUMS, {"format": FORMAT, "files": files})
     if isinstance(model, Wrapper):
@@ -109,7 +120,7 @@ def _verify(folder: Path) -> None:
         return
     with naming_damage(listing):
         for name, expected in read_versioned(listing, FORMAT)["files"].items():
-            path = folder / Path(name).name
+            path = folder.joinpath(*(it for it in Path(name).parts if it not in ("..", "/")))
             if checksum(path) != expected if path.is_file() else name != _TRAINED_ON:
                 raise InputError(
                     f"{path} is damaged: it is missing, or does not match {listing.name}. "
@@ -137,7 +148,7 @@ def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> 
     if wrapper := wrapper_named(described["kind"]):
         base = read_model(folder / BASE_FOLDER, trust_remote_code)
         keys = {key: it for key, it in described.items() if key != "kind"}
-        model = wrapper(validate(wrapper.schema, keys, where), base)
+        model = wrapper.assemble(validate(wrapper.schema, keys, where), base, folder)
     else:
         settings = parse_settings(described, where)
         with naming_damage(folder / "vocabulary.json"):

@@ -9,6 +9,7 @@ from textward.evaluation.results import Example
 from textward.reports.exports import Table, as_markdown
 from textward.reports.tables import FIGURE_NAMES
 from textward.reports.text import markdown, percent, visible
+from textward.reports.witnesses import readable
 
 CHECK_FILES = ("check.json", "junit.xml", "check.md")
 
@@ -57,8 +58,8 @@ def figure_table(check: CheckResult) -> Table:
 
 
 def _fooling_text(row: Example) -> str:
-    texts = [row.witness, *(it["text"] for it in row.attacks.values())]
-    return next((it for it in texts if it is not None), "(misclassified as it is)")
+    changes = row.changes or next((it["changes"] for it in row.attacks.values()), None)
+    return readable(row.text, changes) if changes else "(misclassified as it is)"
 
 
 def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:

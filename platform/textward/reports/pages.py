@@ -50,7 +50,7 @@ _PAGES.globals |= {
 }
 
 
-def _render(
+def render(
     folder: Path, title: str, sections: Sequence[Section], footer: str, notes: Sequence[str] = ()
 ) -> None:
     template = _PAGES.get_template("report.html")
@@ -67,13 +67,13 @@ def write_audit(result: AuditResult, folder: Path, title: str) -> None:
         f"textward {hashes['versions']['textward']}."
     )
     heading = f"Audit of {title} on {result.data['name']}"
-    _render(folder, heading, [audit_section(Entry(title, result))], footer)
+    render(folder, heading, [audit_section(Entry(title, result))], footer)
     write_result(result, folder)
 
 
 def write_sweep(sweep: SweepResult, folder: Path) -> None:
     footer = "The search and the ranking saw validation data only."
-    _render(folder, f"Sweep {sweep.name}", sweep_sections(sweep), footer, boards.sweep_notes(sweep))
+    render(folder, f"Sweep {sweep.name}", sweep_sections(sweep), footer, boards.sweep_notes(sweep))
     write_json(folder / "summary.json", sweep.summary())
 
 
@@ -87,6 +87,6 @@ def write_comparison(groups: Sequence[Group], folder: Path) -> None:
             for export in EXPORTS if table.rows else ():
                 write_lines(folder / "tables" / f"{stem}.{export.ending}", [export.render(table)])
     footer = "The ranking goes by the audited texts, so the figure of its first place leans high."
-    _render(folder, "Comparison", sections, footer)
+    render(folder, "Comparison", sections, footer)
     summaries = [group.summary() for group in groups]
     write_json(folder / "comparison.json", {"format": comparison.FORMAT, "groups": summaries})

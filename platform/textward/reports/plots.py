@@ -62,6 +62,10 @@ def _robustness(entries: Sequence[Entry]) -> Plot:
         axes.fill_between(deltas, lower, upper, color=look["color"], alpha=0.15, linewidth=0)
     axes.set(xlabel="δ (edits allowed)", ylabel="robust accuracy (%)", ylim=(0, 100))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if isinstance(entries[0].result.delta, str):  # the last point is the threat's own budget
+        names = list(entries[0].result.by_delta)
+        ticks = [*range(0, len(names) - 2, 2), len(names) - 1]
+        axes.set_xticks(ticks, [names[at] for at in ticks])
     caption = (
         "Robust accuracy against δ. A solid line is proven, and a dashed one is what the attacks "
         "left. The truth lies in the band between; with no band, the figure is exact."

@@ -9,6 +9,7 @@ from textward.base.files import naming_damage, read_versioned
 from textward.base.journal import from_json
 from textward.evaluation.results import Accuracy, AuditResult, read_result
 from textward.reports.comparison import Entry, Search, marked
+from textward.spec.schema import Budget
 
 FORMAT = 1
 
@@ -81,7 +82,7 @@ class Winner:
 class SweepResult:
     name: str
     threat: str
-    delta: int
+    delta: Budget
     objectives: list[str]
     ranked_by: str  # "clean", "lower", "upper" or "published", on validation
     run_id: str | None

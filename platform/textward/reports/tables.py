@@ -10,7 +10,7 @@ BOUNDS = {"clean": "clean", "lower": "proven", "upper": "attacked"}
 FIGURE_NAMES = BOUNDS | {it: it for it in ("published", "any_attack", "as_published", "adaptive")}
 UNFAITHFUL = (
     "The patch loses more clean accuracy on validation than max_drop allows. "
-    "Train it longer, or change τ."
+    "Train it longer, or change its settings."
 )
 
 

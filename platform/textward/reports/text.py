@@ -4,14 +4,34 @@ from collections.abc import Mapping
 
 import regex
 
+from textward.threats.disguises import look_alikes
+
 # Controls, line separators, lone surrogates and the marks that reverse the writing direction.
 _UNSEEN = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u0300-\u036f]|[^\S\x00-\x7f]")
 _MARKUP = regex.compile(r"[\\`*_\[\]<>|~$&@#]|:(?=\S)|(?<=www)\.")
 
 
 def visible(text: object) -> str:
     """Spell out the characters that would act on a terminal or vanish in a page."""
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def code_points(old: str, new: str) -> str:
+    """An edit's replacement, with its invisible characters and look-alikes named by code point."""
+    alike = {it for c in old + old.swapcase() for it in look_alikes().get(c, ())} - set(old)
+
+    def shown(character: str) -> str:
+        name = f"⟨U+{ord(character):04X}⟩"
+        if _INVISIBLE.match(character):
+            return name
+        return (
+            character + name
+            if character in alike and not (old + character).isascii()
+            else character
+        )
+
+    return new if (old + new).isascii() else "".join(map(shown, new))
 
 
 def percent(share: float) -> str:

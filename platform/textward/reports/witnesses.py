@@ -7,10 +7,16 @@ from itertools import islice
 from textward.evaluation.results import Example
 from textward.reports.comparison import Entry
 from textward.reports.exports import Table
+from textward.reports.text import code_points
 from textward.threats.space import Edit, apply_edits
 
 _MOST = 1000  # in one report
 _CONTEXT = 150  # characters on each side of an edit
+
+
+def readable(text: str, changes: Sequence[tuple[int, int, str]]) -> str:
+    """An edited text, with the invisible characters and look-alikes of its edits named."""
+    return apply_edits(text, (Edit(a, b, code_points(text[a:b], new)) for a, b, new in changes))
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,12 @@ class Witness:
     finder: str
 
     @property
-    def text(self) -> str:
+    def raw_text(self) -> str:
         return apply_edits(self.example.text, (Edit(*it) for it in self.changes))
+
+    @property
+    def text(self) -> str:
+        return readable(self.example.text, self.changes)
 
     def pieces(self) -> Iterator[tuple[str, str, str]]:
         """(unchanged, removed, inserted), from left to right, with long stretches cut short."""
@@ -32,7 +42,7 @@ class Witness:
             kept = text[copied:start]
             if len(kept) > 3 * _CONTEXT:
                 kept = f"{kept[:_CONTEXT]} […] {kept[-_CONTEXT:]}"
-            yield kept, text[start:end], replacement
+            yield kept, text[start:end], code_points(text[start:end], replacement)
             copied = end
 
 

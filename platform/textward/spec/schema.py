@@ -1,5 +1,6 @@
 """The keys of a spec. Sections that may hold ranges are checked once their values are chosen."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
@@ -8,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     ValidationError,
     field_validator,
     model_validator,
@@ -39,12 +41,23 @@ Positive = Annotated[float, Field(gt=0, strict=True)]
 Weight = Annotated[float, Field(ge=0, strict=True)]
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name, or a number from 1
 
+Budget = int | str  # a number of edits, a share of a text such as "10%", or "all"
+
 _AS_LIST = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
-def option(default: Any, text: str, flag: str | None = None, metavar: str | None = None) -> Any:
-    """A key that is also a command's flag, with its help text. The flag's name is the key's."""
-    return Field(default, description=text, json_schema_extra={"flag": flag, "metavar": metavar})
+def option(
+    default: Any, text: str, flag: str | None = None, metavar: str | None = None, typed: Any = None
+) -> Any:
+    """A key that is also a command's flag, with its help text.
+
+    The flag has the key's name and type, unless `flag` and `typed` give others.
+    """
+    return Field(
+        default,
+        description=text,
+        json_schema_extra={"flag": flag, "metavar": metavar, "typed": typed},
+    )
 
 
 class Settings(BaseModel):
@@ -100,11 +113,31 @@ class DataSpec(Reading):
         return {"source": value} if isinstance(value, str) else value
 
 
-class ThreatSpec(Settings):
-    table: str | dict[str, list[str]] | None = option(
-        None, "A built-in table, or a TSV or JSON file.", "--threat", "TABLE"
+def _as_budget(value: object) -> Budget:
+    written = str(value).strip().lower() if type(value) in (int, str) else ""
+    if re.fullmatch(r"[0-9]{1,4}", written) and int(written) <= MAX_DELTA:
+        return int(written)
+    if written == "all" or (
+        re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?%", written) and float(written[:-1]) <= 100
+    ):
+        return written
+    raise ValueError(
+        f"it cannot be {value!r:.80}. Give 0 to {MAX_DELTA} edits, a share such as 10%, or all"
     )
-    delta: Delta = option(..., "The most edits for each text.")
+
+
+def typical_delta(delta: Budget) -> int:
+    """The budget if it is a number, or else a stand-in for sizing batches and search spaces."""
+    return delta if isinstance(delta, int) else 3
+
+
+class ThreatSpec(Settings):
+    table: str | dict[str, list[str]] | list[str | dict[str, list[str]]] | None = option(
+        None, "A built-in threat, or a TSV or JSON table.", "--threat", "THREAT", list[str]
+    )
+    delta: Annotated[Budget, PlainValidator(_as_budget)] = option(
+        ..., "The most edits for each text: a number, a share such as 10%, or all.", None, "N", str
+    )
     level: Level | None = option(None, "Whether the table acts on characters or on words.")
     match_case: bool = option(False, "Do not apply lower-case entries to capitals.")
     insert: str = option("", "Allow inserting these characters.", metavar="ALPHABET")

@@ -8,8 +8,12 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from textward.spec.schema import MAX_DELTA
+
 if TYPE_CHECKING:
     from textward.threats.sampling import Sampler
+
+SEARCHED_EDITS = 100
 
 _TABLE_BYTES = 64 << 20  # for the counts by which members are ranked
 _FEW_EDITS = 8
@@ -70,11 +74,17 @@ class Space:
     Members are ranked by their number of edits, then from left to right; rank 0 is the original.
     Several insertions may share a gap. Members are lists of edits, so with insertions, deletions
     or swaps two of them can spell the same text.
+
+    `delta` is the threat's `budget` for this text. If that exceeds `MAX_DELTA` or is infinite, the
+    space is `capped`: it counts, ranks and samples only the members with up to `SEARCHED_EDITS`.
     """
 
-    def __init__(self, text: str, find_sites: Callable[[str], list[Site]], delta: int) -> None:
-        self.text = text
-        self.delta = delta
+    def __init__(
+        self, text: str, find_sites: Callable[[str], list[Site]], budget: float, cap: bool = True
+    ) -> None:
+        self.text, self.budget = text, budget
+        self.capped = cap and budget > MAX_DELTA
+        self.delta = SEARCHED_EDITS if self.capped else int(budget)
         self._find_sites = find_sites
         self._ways: list[list[int]] = []  # [k][i]: the lists of k edits at the sites from i on
         self._sizes = [1]  # [k]: the members with exactly k edits
@@ -98,10 +108,10 @@ class Space:
         """How many edits one member can have."""
         if any(start == end for start, end, _ in self.sites):
             return self.delta
-        return min(self.delta, self._apart)
+        return min(self.delta, self.most_apart)
 
     @cached_property
-    def _apart(self) -> int:
+    def most_apart(self) -> int:
         """The most sites of which no two overlap."""
         count, free = 0, len(self.text)
         for start, end, _ in reversed(self.sites):
@@ -147,8 +157,8 @@ class Space:
         if most > _FEW_EDITS:
             most = min(most, self._most_edits)
             # Sites that lie apart combine freely, which gives a lower bound.
-            edits = min(max(self._apart // 2, beyond + 1), most)
-            if limit is not None and edits > beyond and math.comb(self._apart, edits) >= limit:
+            edits = min(max(self.most_apart // 2, beyond + 1), most)
+            if limit is not None and edits > beyond and math.comb(self.most_apart, edits) >= limit:
                 return limit
         if most <= beyond:
             return 0
@@ -269,12 +279,13 @@ class Space:
         text = self.text
         # A state is (next site, characters of the original used, characters of candidate spelt).
         states: dict[tuple[int, int, int], Edits] = {(0, 0, 0): ()}
-        for spent in range(self.delta + 1):
+        seen, spent = set(states), 0
+        while states:
             for (_, used, spelt), edits in states.items():
                 if text[used:] == candidate[spelt:]:
                     return edits
             reached: dict[tuple[int, int, int], Edits] = {}
-            for (first, used, spelt), edits in states.items() if spent < self.delta else ():
+            for (first, used, spelt), edits in states.items() if spent < self.budget else ():
                 for index in range(first, len(self.sites)):
                     start, end, alternatives = self.sites[index]
                     if not candidate.startswith(text[used:start], spelt):
@@ -284,7 +295,8 @@ class Space:
                         if candidate.startswith(new, spelt):
                             state = (self._following[index], end, spelt + len(new))
                             reached.setdefault(state, (*edits, Edit(start, end, new)))
-            states = reached
+            states = {state: edits for state, edits in reached.items() if state not in seen}
+            seen, spent = seen | states.keys(), spent + 1
         return None
 
     def distance(self, candidate: str) -> int | None:

@@ -10,11 +10,11 @@ from textward.threats.words import JOINER, token_spans
 
 # Line_Break=SA covers Thai, Lao, Khmer, Myanmar and the Tai scripts, and CJ the long-vowel mark.
 _SCRIPTS = ("Han", "Hiragana", "Katakana", "Bopomofo", "Yi", "Tibetan", "Javanese", "Balinese")
-_UNSPACED = r"[\w&&[\p{lb=SA}\p{lb=CJ}" + "".join(rf"\p{{sc={it}}}" for it in _SCRIPTS) + "]]"
+UNSPACED = r"[\w&&[\p{lb=SA}\p{lb=CJ}" + "".join(rf"\p{{sc={it}}}" for it in _SCRIPTS) + "]]"
 _MARK = r"[\p{M}\p{Join_Control}]"
-_LETTER = rf"[\w--{_MARK}--{_UNSPACED}]"  # or digit, of a script with spaces
+_LETTER = rf"[\w--{_MARK}--{UNSPACED}]"  # or digit, of a script with spaces
 
-_IS_UNSPACED = regex.compile(_UNSPACED, regex.V1)
+_IS_UNSPACED = regex.compile(UNSPACED, regex.V1)
 _STARTS_WITH_LETTER = regex.compile(_LETTER, regex.V1)
 _ENDS_WITH_LETTER = regex.compile(rf"{_LETTER}{_MARK}*\Z", regex.V1)
 # Ends that can lie inside a token or between tokens: "'s", "well-", " x", "❤️".

@@ -26,7 +26,12 @@ Table = dict[str, tuple[str, ...]]
 TableSource = str | os.PathLike[str] | Mapping[str, Sequence[str]]
 
 SYNONYM_TABLES = ("synonyms_ppdb_small", "synonyms_counterfitted")
-BUILTIN_TABLES = (*KEYBOARDS, *SYNONYM_TABLES, "misspellings", "homoglyphs")
+# The computed ones are defined in threats/disguises.py.
+BUILTIN_TABLES = (
+    *(*KEYBOARDS, *SYNONYM_TABLES, "misspellings", "homoglyphs"),
+    *("leetspeak", "confusables", "diacritics", "case", "invisible", "spacing", "repeats"),
+    *("disguises", "any_edit"),
+)
 
 _ANTONYM_LISTS = ("ppdb_antonyms", "wordnet_antonyms")
 _GRAPHEME = regex.compile(r"\X")
@@ -139,6 +144,8 @@ def _built_in(name: str) -> Table:
         return dict(KEYBOARDS[name])
     if name == "homoglyphs":
         return _merge(homoglyphs().items(), name)
+    if name not in (*SYNONYM_TABLES, "misspellings"):
+        raise InputError(f"'{name}' is a threat with no list of entries. Name a table of words.")
     relative = f"substitutions/{name}.tsv"
     derived = name == "synonyms_ppdb_small" and not find_local(relative)
     table = ppdb_within_sst2() if derived else read_table(find_resource(relative))

@@ -2,37 +2,26 @@
 
 import copy
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from functools import cached_property, lru_cache
 from operator import itemgetter
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from textward.base.errors import InputError
 from textward.base.files import fingerprint
-from textward.spec.schema import Level, ThreatSpec, validate
+from textward.spec.schema import Budget, Level, ThreatSpec, validate
+from textward.threats.disguises import COMPUTED_THREATS
+from textward.threats.rules import Rule, TableRule
 from textward.threats.space import Edit, Site, Space
-from textward.threats.substrings import Substrings, substring_symbols
-from textward.threats.tables import Table, TableSource, load_table, table_warnings
-from textward.threats.words import TOKEN, token_spans
+from textward.threats.tables import Table, TableSource
+from textward.threats.words import TOKEN, WORD, token_spans
 
 # Where `Threat.count` stops. Sums of such counts still fit a float, and JSON can hold them.
 MAX_SPACE_SIZE = 10**300
 
-
-def _upper(text: str) -> str:
-    """Upper case that keeps the length: ß stays ß."""
-    return "".join(letter.upper() if len(letter.upper()) == 1 else letter for letter in text)
-
-
-def take_case(alternative: str, symbol: str) -> str:
-    """The alternative in the letter case of the symbol that it replaces."""
-    if symbol.isupper() and len(symbol) > 1:
-        return _upper(alternative)
-    if symbol[0] != symbol[0].lower():
-        return _upper(alternative[:1]) + alternative[1:]
-    return alternative
+_CURVE_POINTS = 10  # where the budget is not a number
 
 
 @lru_cache(maxsize=4096)
@@ -51,33 +40,49 @@ def _count_members(sites: tuple[tuple[int, int], ...], delta: int) -> int:
     return min(sum(ways), MAX_SPACE_SIZE)
 
 
-class _Choices(dict[str, int]):
-    """How many alternatives a symbol has. Words are without end, so only characters are kept."""
+def _merged(sites: list[Site]) -> list[Site]:
+    """The sites in order, with those of one span joined."""
+    merged: list[Site] = []
+    for site in sorted(sites, key=itemgetter(0, 1)):
+        if merged and merged[-1][:2] == site[:2]:
+            both = dict.fromkeys(merged[-1].alternatives + site.alternatives)
+            merged[-1] = site._replace(alternatives=tuple(both))
+        else:
+            merged.append(site)
+    return merged
 
-    def __init__(self, threat: "Threat") -> None:
-        self._threat = threat
 
-    def __missing__(self, symbol: str) -> int:
-        count = len(self._threat.alternatives(symbol))
-        return self.setdefault(symbol, count) if len(symbol) == 1 else count
+class _Pooled(dict[str, tuple[str, ...]]):
+    """Each symbol's alternatives under several rules. Only those of characters are cached."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        self.rules = rules
+
+    def __missing__(self, symbol: str) -> tuple[str, ...]:
+        if len(self.rules) == 1:
+            found = self.rules[0].alternatives(symbol)
+        else:
+            found = tuple(
+                dict.fromkeys(it for rule in self.rules for it in rule.alternatives(symbol))
+            )
+        return self.setdefault(symbol, found) if len(symbol) == 1 else found
 
 
 class Threat:
     """At most `delta` edits of a text, all kinds sharing that one budget.
 
-    `table` is a built-in name, a TSV or JSON file, or a mapping from a symbol to its
-    alternatives. It acts on characters if at least half of its symbols are single graphemes, and
-    its longer symbols then match as substrings. Else it acts on words, and in scripts without
-    spaces it matches substrings too. `level` overrides that choice. A symbol with no entry of its
-    own uses its lower-case entry, and the alternative takes its case, unless `match_case` is set.
-    `insert` is the alphabet of characters that may be inserted; `delete` and `swap` allow dropping
-    a character and exchanging two adjacent ones.
+    `table` is a built-in name, a TSV or JSON file, a mapping from a symbol to its alternatives, or
+    a list of those. A table acts on characters if at least half of its symbols are single
+    graphemes, and else on words; `level` overrides that. A symbol with no entry of its own uses its
+    lower-case entry, and the alternative takes its case, unless `match_case` is set. `insert` is
+    the alphabet of characters that may be inserted; `delete` and `swap` allow dropping a character
+    and exchanging two adjacent ones. `delta` is a number, a share such as "10%", or "all".
     """
 
     def __init__(
         self,
-        table: TableSource | None = None,
-        delta: int = 1,
+        table: TableSource | Sequence[TableSource] | None = None,
+        delta: Budget = 1,
         *,
         level: Level | None = None,
         match_case: bool = False,
@@ -85,136 +90,125 @@ class Threat:
         delete: bool = False,
         swap: bool = False,
     ) -> None:
-        options = {"level": level, "insert": insert, "delete": delete, "swap": swap}
-        validate(ThreatSpec, {"delta": delta, "match_case": match_case, **options}, "threat")
-        if table is None and not (insert or delete or swap):
-            raise InputError("The threat allows no edit. Give it a table, insert, delete or swap.")
-        self._loaded = loaded = None if table is None else load_table(table, level)
-        self._level_given = level is not None
-        self.table: Table = loaded.entries if loaded else {}
-        self.level: Level = loaded.level if loaded else level or "char"
-        self.delta = delta
-        self.match_case = match_case
-        self.insert = tuple(dict.fromkeys(insert))
-        self.delete = delete
-        self.swap = swap
-        table_name = loaded.name if loaded else ""
-        kinds = {table_name: self.table, "insert": insert, "delete": delete, "swap": swap}
-        self.name = "+".join(name for name, used in kinds.items() if used)
-        self._cased: dict[str, tuple[str, ...]] = {}
-        self._choices = _Choices(self)
-        self._entries = self.table
-        substrings: list[str] = []
-        # Baselines are pinned to the built-in tables' spaces, so those match as they are written.
-        if loaded and not loaded.built_in:
-            self._entries = self._with_normal_forms()
-        if loaded and (self.level == "char" or not loaded.built_in):
-            substrings = substring_symbols(self._entries, self.level)
-        self._substrings = Substrings(substrings, self.level)
-        self.matches_substrings = any(symbol in self.table for symbol in substrings)
-
-    def _with_normal_forms(self) -> Table:
-        """The table, with an entry for each symbol's composed and decomposed spelling too."""
-        added: dict[str, list[str]] = {}
-        for symbol, alternatives in self.table.items():
-            forms = unicodedata.normalize("NFC", symbol), unicodedata.normalize("NFD", symbol)
-            for form in forms:
-                if form not in self.table:
-                    added.setdefault(form, list(self.alternatives(form))).extend(alternatives)
-        return self.table | {
-            form: kept
-            for form, alternatives in added.items()
-            if (kept := tuple(it for it in dict.fromkeys(alternatives) if it != form))
+        self._options: dict[str, Any] = {
+            "match_case": match_case,
+            "insert": "".join(dict.fromkeys(insert)),
         }
-
-    def warnings(self) -> list[str]:
-        """What may be wrong with the table, each with its cure."""
-        return list(self._warnings)
+        self._options |= {"delete": delete, "swap": swap}
+        given = {**self._options, "insert": insert, "delta": delta, "level": level}
+        self.delta, self.match_case = validate(ThreatSpec, given, "threat").delta, match_case
+        sources = [] if table is None else table if isinstance(table, list | tuple) else [table]
+        names, self.rules = [], list[Rule]()
+        for source in cast(list[TableSource], sources):
+            computed = COMPUTED_THREATS.get(source) if isinstance(source, str) else None
+            self.rules += computed or [TableRule(source, level, match_case)]
+            names.append(str(source) if computed else self.rules[-1].name)
+        levels = {rule.level for rule in self.rules} or {level or "char"}
+        self.level = "mixed" if len(levels) > 1 else str(*levels)
+        self._tables = list(self.rules)
+        flags = [
+            Rule("insert", insert=insert),
+            Rule("delete", delete=delete),
+            Rule("swap", swap=swap),
+        ]
+        self.rules += (flags := [it for it in flags if it.insert or it.delete or it.swap])
+        if not self.rules:
+            raise InputError("The threat allows no edit. Give it a table, insert, delete or swap.")
+        self.name = "+".join([*names, *(it.name for it in flags)])
+        self.insert = tuple(dict.fromkeys(it for rule in self.rules for it in rule.insert))
+        self.delete = any(rule.delete for rule in self.rules)
+        self.swap = any(rule.swap for rule in self.rules)
+        self.matches_substrings = any(rule.matches_substrings for rule in self.rules)
+        self._of_character = _Pooled([it for it in self._tables if it.level == "char"])
+        self._of_word = _Pooled([it for it in self._tables if it.level == "word"])
 
     @cached_property
-    def _warnings(self) -> list[str]:
-        return table_warnings(self._loaded, self._level_given) if self._loaded else []
+    def table(self) -> Table:
+        """The entries of its tables. Those of the computed threats are not listed."""
+        merged: Table = {}
+        for symbol, others in (entry for rule in self.rules for entry in rule.table.items()):
+            merged[symbol] = tuple(dict.fromkeys(merged.get(symbol, ()) + others))
+        return merged
+
+    def warnings(self) -> list[str]:
+        """What may be wrong with its tables, each with its cure."""
+        return [warning for rule in self.rules for warning in rule.warnings]
 
     @property
     def substitutes_only(self) -> bool:
         return not (self.insert or self.delete or self.swap)
 
-    def with_delta(self, delta: int) -> Self:
+    def with_delta(self, delta: Budget) -> Self:
         """The same threat with another budget."""
-        validate(ThreatSpec, {"delta": delta}, "threat")
         other = copy.copy(self)
-        other.delta = delta
+        other.delta = validate(ThreatSpec, {"delta": delta}, "threat").delta
         return other
+
+    def curve_budgets(self) -> dict[str, float]:
+        """The budgets at which results give figures, by name. The last is the threat's own."""
+        if isinstance(self.delta, int):
+            return {str(it): it for it in range(self.delta + 1)}
+        return {str(it): it for it in range(_CURVE_POINTS + 1)} | {self.delta: math.inf}
+
+    def budget(self, text: str) -> float:
+        """The most edits that one text may get. It is infinite for an endless space."""
+        if isinstance(self.delta, int):
+            return self.delta
+        if self.delta == "all":
+            return math.inf if self.insert else Space(text, self.sites, 0).most_apart
+        by_word = self.level == "word" and self.substitutes_only
+        size = len(WORD.findall(text)) if by_word else len(text)
+        return math.ceil(Fraction(self.delta[:-1]) * size / 100)
 
     def space(self, text: str) -> Space:
         """The set of all texts that the threat allows for one original."""
-        return Space(text, self.sites, self.delta)
+        return Space(text, self.sites, self.budget(text))
 
-    def count(self, text: str) -> int:
-        """`space(text).count()`, or `MAX_SPACE_SIZE` if that is less."""
-        if not self.substitutes_only or any(self.irregular_sites(text)):
-            return self.space(text).count(limit=MAX_SPACE_SIZE)
+    def count(self, text: str) -> int | None:
+        """The size of a text's space, up to `MAX_SPACE_SIZE`, or None if the space is endless."""
+        space = self.space(text)
+        if space.budget == math.inf:
+            return None
+        if not self.substitutes_only or self.level == "mixed" or self.irregular_sites(text):
+            return Space(text, self.sites, space.budget, cap=False).count(limit=MAX_SPACE_SIZE)
         # No two sites overlap, so they need not be listed.
-        symbols = text if self.level == "char" else TOKEN.findall(text)
-        sites = Counter(map(self._choices.__getitem__, symbols))  # by their number of alternatives
+        by_character = self.level == "char"
+        pooled = self._of_character if by_character else self._of_word
+        symbols = text if by_character else TOKEN.findall(text)
+        sites = Counter(map(len, map(pooled.__getitem__, symbols)))  # by number of alternatives
         del sites[0]
-        return _count_members(tuple(sorted(sites.items())), self.delta)
+        return _count_members(tuple(sorted(sites.items())), int(space.budget))
 
     def alternatives(self, symbol: str) -> tuple[str, ...]:
-        """What the table allows in the place of a symbol."""
-        if symbol in self._entries or self.match_case:
-            return self._entries.get(symbol, ())
-        entry = self._entries.get(symbol.lower())
-        if entry is None:
-            return ()
-        if symbol not in self._cased:
-            cased = dict.fromkeys(take_case(alternative, symbol) for alternative in entry)
-            self._cased[symbol] = tuple(other for other in cased if other != symbol)
-        return self._cased[symbol]
-
-    @cached_property
-    def _phrase_lengths(self) -> dict[str, int]:
-        """For symbols of several tokens ("a lot", "mr."): first token → most tokens."""
-        lengths: dict[str, int] = {}
-        for symbol in self._entries if self.level == "word" else ():
-            tokens = TOKEN.findall(symbol)
-            if len(tokens) > 1:
-                first = tokens[0].casefold()
-                lengths[first] = max(lengths.get(first, 0), len(tokens))
-        return lengths
-
-    def _phrase_sites(self, text: str) -> Iterator[Site]:
-        spans = token_spans(text) if self._phrase_lengths else []
-        for index, (start, end) in enumerate(spans):
-            most = self._phrase_lengths.get(text[start:end].casefold(), 0)
-            for _, last in spans[index + 1 : index + most]:
-                if alternatives := self.alternatives(text[start:last]):
-                    yield Site(start, last, alternatives)
+        """What its tables allow in the place of a symbol, at any level."""
+        characters, words = self._of_character[symbol], self._of_word[symbol]
+        return (
+            tuple(dict.fromkeys(characters + words))
+            if characters and words
+            else characters or words
+        )
 
     def substring_sites(self, text: str) -> Iterator[Site]:
-        """The table's sites of several characters, or in a word table those off token edges."""
-        for start, end in self._substrings.spans(text):
-            if alternatives := self.alternatives(text[start:end]):
-                yield Site(start, end, alternatives)
+        """The tables' sites of several characters, or in a word table those off token edges."""
+        return (site for rule in self._tables for site in rule.substring_sites(text))
 
     def irregular_sites(self, text: str) -> list[Site]:
-        """The table's sites that are not one character, or in a word table not one token."""
-        if not (self._phrase_lengths or self._substrings):
-            return []
-        return [*self._phrase_sites(text), *self.substring_sites(text)]
+        """The tables' sites that are not one character, or in a word table not one token."""
+        return [site for rule in self._tables for site in rule.irregular_sites(text)]
 
     def _table_sites(self, text: str) -> list[Site]:
-        if self.level == "char":
-            known = {symbol: self.alternatives(symbol) for symbol in set(text)}
-            sites = [Site(at, at + 1, found) for at, c in enumerate(text) if (found := known[c])]
-        else:
-            sites = [
-                Site(start, end, found)
-                for start, end in token_spans(text)
-                if (found := self.alternatives(text[start:end]))
+        sites, characters, words = [], self._of_character, self._of_word
+        if characters.rules:
+            sites += [
+                Site(at, at + 1, found) for at, c in enumerate(text) if (found := characters[c])
+            ]
+        if words.rules:
+            spans = token_spans(text)
+            sites += [
+                Site(start, end, found) for start, end in spans if (found := words[text[start:end]])
             ]
         irregular = self.irregular_sites(text)
-        return sorted([*sites, *irregular]) if irregular else sites
+        return _merged([*sites, *irregular]) if irregular or self.level == "mixed" else sites
 
     def sites(self, text: str) -> list[Site]:
         """The spans of a text that can be edited, each with its alternatives."""
@@ -228,29 +222,19 @@ class Threat:
         if self.swap:
             pairs = ((at, text[at + 1] + text[at]) for at in range(len(text) - 1))
             sites += [Site(at, at + 2, (pair,)) for at, pair in pairs if pair[0] != pair[1]]
-        merged: list[Site] = []
-        for site in sorted(sites, key=itemgetter(0, 1)):
-            if merged and merged[-1][:2] == site[:2]:
-                both = dict.fromkeys(merged[-1].alternatives + site.alternatives)
-                merged[-1] = site._replace(alternatives=tuple(both))
-            else:
-                merged.append(site)
-        return merged
+        return _merged(sites)
 
     def allows(self, text: str, edits: Sequence[Edit]) -> bool:
         """Whether the edits are in budget, in order, apart, and each one permitted."""
         ends = [0, *(edit.end for edit in edits)]
-        if len(edits) > self.delta or not all(
+        if len(edits) > self.budget(text) or not all(
             done <= edit.start <= edit.end <= len(text)
             for done, edit in zip(ends, edits, strict=False)
         ):
             return False
         others = [edit for edit in edits if not self._permits_anywhere(text, edit)]
-        spans = {site[:2] for site in self._table_sites(text)} if others else set()
-        return all(
-            (start, end) in spans and new in self.alternatives(text[start:end])
-            for start, end, new in others
-        )
+        sites = {it[:2]: it.alternatives for it in self._table_sites(text)} if others else {}
+        return all(new in sites.get((start, end), ()) for start, end, new in others)
 
     def _permits_anywhere(self, text: str, edit: Edit) -> bool:
         """Whether the edit is allowed whatever surrounds it, as all are but a word table's."""
@@ -260,33 +244,32 @@ class Threat:
         return (
             (self.delete and len(old) == 1 and not new)
             or (self.swap and len(old) == 2 and new == old[::-1] != old)
-            or (self.level == "char" and new in self.alternatives(old))
+            or new in self._of_character[old]
         )
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "level": self.level,
-            "match_case": self.match_case,
-            "insert": "".join(self.insert),
-            "delete": self.delete,
-            "swap": self.swap,
-        }
+        return {"name": self.name, "level": self.level, **self._options}
 
     def fingerprint(self) -> str:
         """A hash that is equal for threats that allow the same edits, whatever their names."""
-        table = {symbol: sorted(alternatives) for symbol, alternatives in self.table.items()}
-        rules = {**self.describe(), "name": None, "insert": sorted(self.insert)}
-        # Results from before a table matched this widely cover a smaller space.
-        if self._substrings or self._entries != self.table:
-            rules["matching"] = "substrings and normal forms"
-        return fingerprint(table, rules, self.delta)
+        options = {**self.describe(), "name": None, "insert": sorted(self.insert)}
+        match (
+            self._tables
+        ):  # release 0.1 had at most one table, and its baselines keep their hashes
+            case []:
+                return fingerprint({}, options, self.delta)
+            case [TableRule() as rule]:
+                return fingerprint(rule.sorted_table(), options | rule.matching(), self.delta)
+        return fingerprint(sorted({fingerprint(it.identity()) for it in self.rules}), self.delta)
 
     def __repr__(self) -> str:
         return f"Threat({self.name}, delta={self.delta})"
 
 
-def threat_of(threat: Threat | TableSource, delta: int | None) -> Threat:
+ThreatSource = Threat | TableSource | Sequence[TableSource]
+
+
+def threat_of(threat: ThreatSource, delta: Budget | None) -> Threat:
     """A `Threat` from either a threat or a table, with `delta` as its budget if that is given."""
     if isinstance(threat, Threat):
         return threat if delta is None else threat.with_delta(delta)

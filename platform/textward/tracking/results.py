@@ -72,8 +72,8 @@ def _curve_points(result: AuditResult) -> list[Point]:
     """Curves have δ as their step, so their last value is the figure at the threat's δ."""
     return [
         point
-        for delta, accuracy in result.by_delta.items()
-        for point in accuracy_points("test", asdict(accuracy), int(delta))
+        for step, accuracy in enumerate(result.by_delta.values())
+        for point in accuracy_points("test", asdict(accuracy), step)
     ]
 
 
@@ -82,12 +82,14 @@ def log_audit(run: Run, entry: Entry, data: Dataset, folder: Path) -> None:
     points = _curve_points(result)
     points += [(f"test/{FIGURE_NAMES[k]}_f1", f1, 0) for k, f1 in result.macro_f1.items()]
     overall = {"any_attack": result.any_attack, **result.evaluations}
-    points += accuracy_points("test", overall, result.delta)
+    points += accuracy_points("test", overall, len(result.by_delta) - 1)
     for name, method in result.methods.items():
         figures = {key: it for key in _METHOD_FIGURES if (it := getattr(method, key)) is not None}
         figures |= {f"{key}_accuracy": share for key, share in method.evaluations.items()}
         points += [(f"{name}/{key}", value, 0) for key, value in figures.items()]
-        points += [(f"{name}/accuracy", share, int(at)) for at, share in method.accuracy.items()]
+        points += [
+            (f"{name}/accuracy", share, at) for at, share in enumerate(method.accuracy.values(), 1)
+        ]
     params = {f"audit.{key}": value for key, value in result.limits.items()}
     hashes = {f"fingerprint.{key}": value for key, value in result.fingerprints.items()}
     marks = {"untried": result.untried} | ({"constant": True} if entry.constant else {})

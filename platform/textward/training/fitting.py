@@ -58,17 +58,23 @@ class Fit:
         )
         with seeded(seed):
             self.model = kind.wrap(recipe.options, inner, corpus)
-        self.model.trained_on = np.union1d(inner.trained_on, study.splits.train_keys)
-        if base is None:  # an ensemble trains its base too
-            inner.trained_on = self.model.trained_on
+        if self.model is not inner or kind.fine_tuning_steps(recipe.options) != 0:
+            self.model.trained_on = np.union1d(inner.trained_on, study.splits.train_keys)
+        if self.model.wrapped and self._trains(self.model.wrapped):
+            self.model.wrapped.trained_on = self.model.trained_on
         # The conv model's training kernels run on the CPU alone.
         self.model.place(best_device(plan.spec.resources.gpus > 0 and not inner.linear_pool))
         defense = kind(recipe.options, self.model, plan.threat)
+        defense.original = base.model if base else None
         self.trainer = Trainer(defense, corpus, training, recipe.companion)
         self.last_step = min(training.stop_after or training.steps, training.steps)
         self.seconds = 0.0  # in training steps
         self.best: Score | None = None  # None until the ramp is over
         self._best_weights: dict[str, torch.Tensor] = {}
+
+    @staticmethod
+    def _trains(model: Network) -> bool:
+        return any(it.requires_grad for it in model.parameters())
 
     def _first_model(self) -> Network:
         model, train = self.recipe.model, self.study.splits.train
@@ -77,7 +83,7 @@ class Fit:
         return build_model(model, train.label_names, train.texts, self.plan.threat, self.seed)
 
     def _corpus(self, data: Dataset, model: Network) -> Corpus:
-        return Corpus(data.texts, data.label_ids(model.labels), self.seed)
+        return Corpus(data.texts, data.label_ids(model.labels), self.seed, threat=self.plan.threat)
 
     def _figure(self) -> str:
         keep = self.recipe.training.keep
@@ -174,7 +180,13 @@ class Fit:
         spec |= self.best_recipe().sections()
         spec |= {"data": self.study.data.model_dump(exclude_none=True), "seed": self.seed}
         spec["search"]["max_queries"] = self.plan.validation_queries
-        if self.study.base is not None:
+        if self.study.base is not None and self.model.wrapped and self._trains(self.model.wrapped):
+            # The saved base has changed, so the spec must make the first one again.
+            spec["defenses"][0] |= spec["training"]
+            spec["training"] = (
+                self.plan.backbones[self.study.base].template.recipe({}).sections()["training"]
+            )
+        elif self.study.base is not None:
             trust = getattr(self.recipe.model, "trust_remote_code", False)
             spec["model"] = Start(source=f"model/{BASE_FOLDER}", trust_remote_code=trust).keys()
         if self.trainer.step < self.recipe.training.steps:  # stopped early, or not yet finished

@@ -31,7 +31,7 @@ from textward.models.network import Network
 from textward.models.pretrained import model_folder
 from textward.models.storage import read_model, read_trained_on
 from textward.spec.ranges import Range
-from textward.spec.schema import DataSpec, ModelSettings, Spec
+from textward.spec.schema import DataSpec, ModelSettings, Spec, typical_delta
 from textward.threats.threat import Threat
 from textward.training.entries import parse_template
 from textward.training.preflight import Preflight
@@ -69,7 +69,7 @@ class Plan:
     studies: list[Study]
     backbones: list[Study]  # the models that patches share: each is trained or loaded once
     starts: dict[Start, Network]  # loaded, so that they reach workers with the plan
-    provable: bool  # every model has a verifier
+    provable: bool  # every model has a verifier, or some model has an encoder
     methods: tuple[str, ...]  # what the cascade may use
     validation_queries: int
     notes: list[str]
@@ -173,7 +173,7 @@ def _templates(
     names = distinct([template.name for template in templates])
     return [
         replace(it, name=name).with_defaults(
-            space(it.kind, spec.threat.delta, it.search) if it.search else {}
+            space(it.kind, typical_delta(spec.threat.delta), it.search) if it.search else {}
         )
         for it, name in zip(templates, names, strict=True)
     ]
@@ -225,7 +225,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     ]
     for context in settings:
         named_methods(context, spec.audit.methods)
-    provable = all(map(has_verifier, settings))
+    provable = all(map(has_verifier, settings)) or any(it.model.encoder for it in settings)
     # Upper figures compare only if every model meets the same attacks.
     offers = [{method.name for method in fitting_methods(context)} for context in settings]
     methods = tuple(name for name in CASCADE if provable or all(name in it for it in offers))

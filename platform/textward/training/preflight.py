@@ -24,23 +24,25 @@ class Preflight:
         self._started: dict[Start, Network] = {}
         self.loaded: dict[Start, Network] = {}
 
-    def _unwrapped(self, model: Architecture, train: Dataset) -> Network:
+    def _small(self, model: Architecture, train: Dataset, takes_wrappers: bool) -> Network:
         if not isinstance(model, Start):
             return smallest_model(model, train.label_names)
         if model not in self._started:
             loaded = self.loaded[model] = model.load()
-            if loaded.wrapped:
-                raise InputError(
-                    f"{model.source} is a finished {loaded.kind}, and training cannot start from "
-                    "it. Name the folder 'base' inside it."
-                )
-            assert isinstance(loaded.settings, ModelSettings)
-            self._started[model] = smallest_model(loaded.settings, loaded.labels)
+            self._started[model] = loaded
+            if isinstance(loaded.settings, ModelSettings):
+                self._started[model] = smallest_model(loaded.settings, loaded.labels)
+        if self.loaded[model].wrapped and not takes_wrappers:
+            raise InputError(
+                f"{model.source} is a finished {self.loaded[model].kind}, and training cannot "
+                "start from it. Name the folder 'base' inside it."
+            )
         train.classes(self._started[model].labels)
         return self._started[model]
 
     def _for_recipe(self, recipe: Recipe, train: Dataset) -> Network:
-        model, defense = self._unwrapped(recipe.model, train), defense_named(recipe.kind)
+        defense = defense_named(recipe.kind)
+        model = self._small(recipe.model, train, defense.takes_wrappers)
         if obstacle := defense.obstacle(model, self._threat):
             raise InputError(
                 f"The defense '{recipe.kind}' does not apply: {obstacle}. "

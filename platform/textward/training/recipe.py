@@ -97,9 +97,12 @@ class Template:
         )
         training = {key: values.pop(key) for key in TrainingSpec.model_fields if key in values}
         kind = dict(self.starts.values())[model.source] if isinstance(model, Start) else model.kind
-        owner = defense if defense.patches or kind in WRAPPERS else schema_named(kind)
         options = validate(defense.schema, values, where)
-        schedule = validate(TrainingSpec, owner.training_defaults | training, "training")
+        steps, defaults = defense.fine_tuning_steps(options), defense.training_defaults
+        if kind not in WRAPPERS and (steps or not defense.patches):
+            defaults = schema_named(kind).training_defaults | (defaults if steps else {})
+        fixed = {} if steps is None else {"steps": max(steps, 1)}
+        schedule = validate(TrainingSpec, defaults | training | fixed, "training")
         return Recipe(self.kind, options, model, schedule, companion)
 
     def _model(self, keys: dict[str, Any]) -> ModelSettings | Start:

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from textward.base.files import write_json, write_json_lines
+from textward.data.splits import Splits
 from textward.models.network import Network
 from textward.models.storage import save_model
 from textward.spec.loading import write_spec
@@ -12,12 +13,20 @@ from textward.training.plan import Study
 from textward.training.scores import Score
 
 REPRODUCING_SPEC = "reproduce.yaml"  # not spec.yaml, which may be the user's own
+HELD_OUT_FILES = ["held_out/validation.jsonl", "held_out/test.jsonl"]
 
 
 def training_files(study: Study) -> list[str]:
     """The names of the files that `save_fit` writes."""
-    held_out = ["held_out/validation.jsonl", "held_out/test.jsonl"] * study.splits.made
-    return ["training.json", REPRODUCING_SPEC, "model", *held_out]
+    return ["training.json", REPRODUCING_SPEC, "model", *HELD_OUT_FILES * study.splits.made]
+
+
+def save_held_out(splits: Splits, folder: Path) -> None:
+    """Write the splits that had to be made. The user's whole file includes the training rows."""
+    parts = (splits.validation, splits.test) if splits.made else ()
+    for name, part in zip(HELD_OUT_FILES, parts, strict=False):
+        rows = zip(part.texts, part.required_labels(), strict=True)
+        write_json_lines(folder / name, ({"text": text, "label": label} for text, label in rows))
 
 
 def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:
@@ -28,11 +37,6 @@ def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:
     write_json(
         folder / "training.json", {"format": FORMAT, **validation, "variants": best.variants}
     )
-    splits = fit.study.splits
-    if splits.made:  # an audit of the user's whole file would include the training rows
-        for role, part in {"validation": splits.validation, "test": splits.test}.items():
-            rows = zip(part.texts, part.required_labels(), strict=True)
-            lines = ({"text": text, "label": label} for text, label in rows)
-            write_json_lines(folder / "held_out" / f"{role}.jsonl", lines)
+    save_held_out(fit.study.splits, folder)
     save_model(model, folder / "model")
     return model, best

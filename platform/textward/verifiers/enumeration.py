@@ -9,14 +9,12 @@ from typing import NamedTuple
 from textward.base.arrays import split_by
 from textward.base.errors import SoundnessError
 from textward.base.progress import Progress
-from textward.methods.base import OUT_OF_QUERIES, Case, Finding, Method
+from textward.methods.base import NOT_FINITE, OUT_OF_QUERIES, Case, Finding, Method
 from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.models.base import NO_PREDICTION
 from textward.threats.space import Space
 from textward.threats.threat import Threat
-
-NOT_FINITE = "the model gave a score that is not finite"
 
 # A text's ranges start small, since most witnesses come early, and double up to a whole job.
 _FIRST_RANGE = 64
@@ -112,6 +110,7 @@ class Enumeration(Method):
     name = "enumerate"
     proves = True
     spends_queries = True
+    enumerates = True
 
     def finds_radius(self) -> bool:
         return not self.model.costly

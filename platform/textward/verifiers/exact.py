@@ -31,8 +31,7 @@ class ExactWorstCase(SolverMethod):
             return "the model has hidden layers (linear and incremental handle those)"
         return None
 
-    def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        delta = self.context.threat.delta
+    def examine_at(self, cases: Sequence[Case], delta: int) -> list[Finding]:
         texts, labels = texts_and_labels(cases)
         solver = solver_for(self.aligner, texts)
         weights, rows = self.weights(solver.symbols), np.arange(len(cases))

@@ -31,9 +31,9 @@ class IntervalBounds(LayerMethod):
     def batch_size(self) -> int:
         return 32 if self.model.max_pool else super().batch_size()
 
-    def _bounds(self, lattice: Lattice, labels: Tensor) -> Iterator[Tensor]:
+    def _bounds(self, lattice: Lattice, labels: Tensor, delta: int) -> Iterator[Tensor]:
         """For each budget from 1: lower bounds on logit[label] - logit[class]."""
-        budgets = range(1, self.context.threat.delta + 1)
+        budgets = range(1, delta + 1)
         if pool := self.model.max_pool:
             labels = labels.to(pool.device)
             return max_pool_margin_bounds(pool, lattice, labels, budgets, torch.float64)
@@ -43,14 +43,14 @@ class IntervalBounds(LayerMethod):
         return (margin_bounds(tables, bias, layers, lattice, labels, it) for it in budgets)
 
     @torch.no_grad()
-    def examine(self, cases: Sequence[Case]) -> list[Finding]:
+    def examine_at(self, cases: Sequence[Case], delta: int) -> list[Finding]:
         texts, labels = texts_and_labels(cases)
         lattice = self.aligner.lattice(texts)
         safe, holding = np.zeros(len(cases), np.int64), lattice.complete.copy()
         assert self.offsets is not None, "threat_obstacle() asks for them"
-        tolerance = self.bounded.rounding_tolerance(self.context.threat.delta)
+        tolerance = self.bounded.rounding_tolerance(delta)
         needed = self.offsets - self.offsets[labels, None] + tolerance
-        for bounds in self._bounds(lattice, torch.from_numpy(labels)):
+        for bounds in self._bounds(lattice, torch.from_numpy(labels), delta):
             clearance = as_array(bounds) - needed
             clearance[np.arange(len(cases)), labels] = np.inf
             holding &= clearance.min(axis=1) > 0

@@ -32,8 +32,7 @@ class RelaxedMethod(LayerMethod):
         self, case: Case, lattice: Lattice, row: int, near: Neighbourhood, tolerance: float
     ) -> Finding: ...
 
-    def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        delta = self.context.threat.delta
+    def examine_at(self, cases: Sequence[Case], delta: int) -> list[Finding]:
         lattice = self.aligner.lattice([case.text for case in cases])
         weights, tolerance = self.weights(lattice.symbols), self.pool.rounding_tolerance(delta)
 

@@ -51,7 +51,7 @@ class HotFlip(Attack, LayerMethod):
         return Estimator(self.network)
 
     def search(self, target: Target) -> Search:
-        sites, delta = target.space.sites, target.space.delta
+        sites, delta = target.sites, target.space.delta
         if len(sites) > MOST_SITES and delta:
             (first,) = yield Gradients([()])
             sites = shortlist(
@@ -60,6 +60,11 @@ class HotFlip(Attack, LayerMethod):
         options, beam = single_edits(sites), [(target.result, target.odds)]
         width = self.context.limits.beam_width or _WIDTH
         sizes = [0, *budget_steps(delta if options else 0)]
+        if isinstance(self.context.threat.delta, str) and len(sizes) > target.left + 1:
+            # Too few queries to take a long budget step by step, so the steps grow faster.
+            sizes = sorted(
+                {0, *np.geomspace(1, delta, target.left + 2)[1:-1].round().astype(int).tolist()}
+            )
         for step, (spent, size) in enumerate(pairwise(sizes), 1):
             beam = beam if size == spent + 1 else beam[:1]
             gradients = yield Gradients([edits for edits, _ in beam])
@@ -94,15 +99,16 @@ class HotFlip(Attack, LayerMethod):
         (BatchMethod if self._uses_kernel() else Attack).warm_up(self)
 
     def examine(self, cases: Sequence[Case]) -> list[Finding]:
-        return self._by_look_ups(cases) if self._uses_kernel() else super().examine(cases)
+        return (LayerMethod if self._uses_kernel() else Attack).examine(self, cases)
 
-    def _by_look_ups(self, cases: Sequence[Case]) -> list[Finding]:
+    def examine_at(self, cases: Sequence[Case], delta: int) -> list[Finding]:
+        """The greedy search by table look-ups."""
         texts, labels = texts_and_labels(cases)
         lattice = self.aligner.lattice(texts)
         weights = self.weights(lattice.symbols)
         findings = [Finding(reason=SEARCH_ENDED) for _ in cases]
         rows, choices = list(range(len(cases))), np.zeros_like(lattice.kinds)
-        for spent in range(self.context.threat.delta):
+        for spent in range(delta):
             for row in rows:
                 if cases[row].queries <= spent:
                     findings[row].reason = OUT_OF_QUERIES

@@ -10,8 +10,8 @@ import regex
 from textward.attacks.constraints import ConstrainedAttack, Span
 from textward.attacks.search import Query, Request, Search, Target
 from textward.threats.keyboards import KEYBOARDS
+from textward.threats.rules import take_case
 from textward.threats.space import Edit, with_edit
-from textward.threats.threat import take_case
 from textward.threats.words import WORD
 
 _LEAST_COSINE = 0.8

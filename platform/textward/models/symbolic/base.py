@@ -60,6 +60,10 @@ class SymbolicModel(Network):
     def add_layers(self, size: int) -> None:
         """Build all that follows embeddings of this size."""
 
+    def unfreeze(self) -> None:
+        super().unfreeze()
+        self.embedding.requires_grad_(isinstance(self.settings.embedding, int))
+
     def encode(self, texts: Sequence[str]) -> Encoded:
         tokens = self.vocabulary.tokenize(texts)
         known = [PAD, *map(self.vocabulary.id_of, tokens.distinct[1:])]

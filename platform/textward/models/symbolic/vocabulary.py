@@ -85,10 +85,11 @@ def count_symbols(texts: Iterable[str], threat: Threat, level: Level, lowercase:
         for site in threat.substring_sites(text):
             by_substrings |= dict.fromkeys(site.alternatives)
     tokens = [token for token, _ in counts.most_common()]
-    if threat.level == level:
-        brought = [other for token in tokens for other in threat.alternatives(token)]
-    else:
-        brought = [other for others in threat.table.values() for other in others]
+    brought = []
+    if threat.level in (level, "mixed"):
+        brought += [other for token in tokens for other in threat.alternatives(token)]
+    if threat.level != level:
+        brought += [other for others in threat.table.values() for other in others]
     brought += by_substrings
     if level == "char" or threat.level == "word":  # typos make words without end
         tokens += [token for other in brought for token in split_symbols(other, level)]

@@ -98,6 +98,10 @@ class Transformer(Network):
                 if tensor is frozen[-1]:
                     break
 
+    def unfreeze(self) -> None:
+        super().unfreeze()
+        self._freeze(self.settings.frozen_layers)
+
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:
         whole = list(map(whole_characters, texts))
         with _TOKENIZING:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import ClassVar, Self
 
 import torch
@@ -27,6 +28,14 @@ class Wrapper(Network):
         nn.Module.__init__(self)
         self.settings, self.base = settings, base
         self.labels, self.costly, self.by_word = base.labels, base.costly, base.by_word
+
+    @classmethod
+    def assemble(cls, settings: Settings, base: Network, folder: Path) -> Self:
+        """Rebuild a saved wrapper, with whatever `write_files` left in its folder."""
+        return cls(settings, base)
+
+    def write_files(self, folder: Path) -> None:
+        """Save what the wrapper has besides its settings and its weights."""
 
     @property
     def wrapped(self) -> Network:

@@ -13,8 +13,8 @@ from textward.models.batching import length_groups
 from textward.models.network import Network, pad_rows
 from textward.models.wrappers.base import Patch, TextWrapper
 from textward.spec.schema import Count, Settings
+from textward.threats.rules import take_case
 from textward.threats.space import Edit, apply_edits
-from textward.threats.threat import take_case
 from textward.threats.words import WORD
 
 NO_WORD = 0  # the class of a rare word, which is passed through as it is

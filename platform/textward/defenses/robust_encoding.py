@@ -1,0 +1,89 @@
+"""Robust encodings: an encoder in front of a finished model, which may then be fine-tuned."""
+
+import copy
+import random
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from textward.base.arrays import split_by
+from textward.base.errors import InputError
+from textward.defenses.base import Batch, Corpus, Defense
+from textward.encoders.counting import count_texts
+from textward.encoders.fitting import fit_encoder
+from textward.encoders.listing import remaining_sites
+from textward.methods.goal import Misclassify
+from textward.models.base import predictions
+from textward.models.network import Network
+from textward.models.wrappers.encoded import EncodedModel, EncodedSettings
+from textward.spec.encoding import EncodingOptions
+from textward.threats.space import Space
+from textward.threats.threat import Threat
+
+_DRAWS = 12  # members for each encoding that is wanted, since most encode as their original does
+
+
+class RobustEncoding(Defense[EncodingOptions]):
+    kind = "robust_encoding"
+    schema = EncodingOptions
+    patches = True
+    takes_wrappers = True
+    trains_classifier = False
+    training_defaults: ClassVar[dict[str, Any]] = {"evaluations": 1}
+    model: EncodedModel
+
+    @classmethod
+    def fine_tuning_steps(cls, options: EncodingOptions) -> int:
+        return options.fine_tune
+
+    @classmethod
+    def wrap(cls, options: EncodingOptions, model: Network, corpus: Corpus) -> Network:
+        if options.fine_tune and model.wrapped:
+            raise InputError(f"A finished {model.kind} cannot be fine-tuned. Set fine_tune to 0.")
+        if options.fine_tune:
+            model = copy.deepcopy(model)  # other trials share the original
+            model.unfreeze()
+        else:
+            model.requires_grad_(False)
+        if corpus.threat is None:  # only the model's capabilities are of interest
+            options = options.model_copy(update={"lexicon": 0})
+        threat = corpus.threat or Threat(swap=True)
+        return EncodedModel(
+            EncodedSettings(), model, fit_encoder(threat, count_texts(corpus.texts), options)
+        )
+
+    def _encodings(self, text: str, rng: random.Random) -> list[str]:
+        """The text's own encoding, and a few others from random members of its space."""
+        encoder, whole = self.model.encoder, self.threat.space(text)
+        space = Space(text, lambda _: remaining_sites(encoder, whole), whole.delta)
+        found = {encoder(text): None}
+        for _ in range(_DRAWS * self.options.samples if space.sites else 0):
+            if len(found) <= self.options.samples:
+                found[encoder(space.sample(rng))] = None
+        return list(islice(found, self.options.samples + 1))
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The cross-entropy on each row's worst encoding."""
+        base, rng = self.model.base, random.Random(batch.seed)
+        choices = [self._encodings(text, rng) for text in batch.texts]
+        sizes = [len(it) for it in choices]
+        if max(sizes) > 1:
+            base.eval()
+            with torch.no_grad():
+                logits = base.logit_rows([it for own in choices for it in own], rough=True)
+            base.train()
+            margins = split_by(Misclassify().margins(logits, np.repeat(batch.labels, sizes)), sizes)
+            choices = [[own[it.argmin()]] for own, it in zip(choices, margins, strict=True)]
+        return cross_entropy(base([own[0] for own in choices]), batch.targets)
+
+    def is_faithful(self, validation: Corpus) -> bool:
+        assert self.original is not None, "a patch always has one"
+        before, after = (
+            np.mean(predictions(it.scores(validation.texts)) == validation.labels)
+            for it in (self.original, self.model)
+        )
+        return bool(before - after <= self.options.max_drop + 1e-9)

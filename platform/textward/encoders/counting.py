@@ -1,0 +1,96 @@
+"""Counting the training texts' words, and adding the general words of their language."""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice, pairwise
+
+import regex
+
+from textward.base.errors import InputError, suggest
+from textward.encoders.portable.decoder import LONGEST_WORD
+from textward.threats.substrings import UNSPACED
+from textward.threats.words import JOINER
+
+# A word with the apostrophe of "'s", a letter of a script without spaces, or a punctuation mark.
+_LETTERS = rf"[\w--{UNSPACED}]+"
+_TOKEN = regex.compile(rf"(?:(?<!\S)['’](?=\w))?{_LETTERS}(?:{JOINER}{_LETTERS})*|\S", regex.V1)
+_GENERAL_TOKENS = 50_000  # the general words weigh as much as a training text of this length
+_COMMON_WORDS = 200
+_SURELY_ENGLISH = 0.3  # the share of the words that are among its common ones
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What an encoder learns from the training texts."""
+
+    characters: Counter[str]
+    words: Counter[str]  # in lower case
+    forms: dict[str, str]  # each word's usual case
+    sentences: list[list[str]]  # the words of each text
+    attached: list[str]  # tokens that usually follow another without a space
+    stop: str  # what most texts end with, if that is a full stop
+
+
+def count_texts(texts: Sequence[str]) -> Counts:
+    characters, spellings, attached = Counter[str](), Counter[str](), Counter[str]()
+    sentences, stops = [], Counter[str]()
+    for text in texts:
+        characters.update(text)
+        matches = [it for it in _TOKEN.finditer(text) if len(it[0]) <= LONGEST_WORD]
+        spellings.update(it[0] for it in matches)
+        sentences.append([sys.intern(it[0].lower()) for it in matches])
+        attached.update(
+            b[0] for a, b in pairwise(matches) if a.end() == b.start() and len(b[0]) == 1
+        )
+        stops[" ." if text.endswith(" .") else "." if text.endswith(".") else ""] += 1
+    words, forms = Counter[str](), dict[str, str]()
+    for spelling, count in spellings.most_common():
+        words[spelling.lower()] += count
+        forms.setdefault(spelling.lower(), spelling)
+    usually = sorted(it for it, count in attached.items() if 2 * count > spellings[it])
+    return Counts(
+        characters, words, forms, sentences, usually, max(stops, key=stops.__getitem__, default="")
+    )
+
+
+def _frequencies(language: str, size: str = "best") -> Iterator[tuple[str, float]]:
+    import wordfreq
+
+    for band, words in enumerate(wordfreq.get_frequency_list(language, size)):
+        # The lists write every digit of a number as 0.
+        yield from ((it, wordfreq.cB_to_freq(-band)) for it in words if "0" not in it)
+
+
+@lru_cache(maxsize=64)
+def _common_words(language: str) -> set[str]:
+    return {word for word, _ in islice(_frequencies(language, "small"), _COMMON_WORDS)}
+
+
+def language_of(counts: Counts, given: str | None) -> str | None:
+    """The language whose common words cover most of the texts, or None if none has any."""
+    import wordfreq
+
+    languages = sorted(wordfreq.available_languages("small"))
+    if given is not None and given not in languages:
+        raise InputError(f"There is no word list for '{given}'. {suggest(given, languages)}")
+
+    def cover(language: str) -> int:
+        return sum(counts.words[word] for word in _common_words(language))
+
+    if given or cover("en") > _SURELY_ENGLISH * counts.words.total():  # the others take seconds
+        return given or "en"
+    best = max(languages, key=cover)
+    return best if cover(best) else None
+
+
+def lexicon_counts(counts: Counts, language: str | None, general: int) -> dict[str, float]:
+    """The training words and so many general ones, the most frequent first."""
+    merged = defaultdict[str, float](float, counts.words)
+    for word, frequency in islice(_frequencies(language), general) if language and general else ():
+        merged[word] += frequency * _GENERAL_TOKENS
+    return {
+        word: float(f"{count:.4g}") for word, count in sorted(merged.items(), key=lambda it: -it[1])
+    }

@@ -1,0 +1,37 @@
+"""An encoder on disk: encoder.json, and the code that runs it without textward."""
+
+import re
+from pathlib import Path
+
+from textward.base.files import naming_damage, read_versioned, write_json_lines, write_lines
+from textward.encoders.portable.encoder import FORMAT, Encoder
+
+_MODULES = ("skeleton", "lexicon", "decoder", "words", "segmenter", "encoder")
+_IMPORT = re.compile(r"^(?:from|import) [^(\n]*(?:\([^)]*\))?\n", re.MULTILINE)
+_HEADER = """\"""A textward encoder, which needs only the standard library of Python 3.10 or later.
+
+    from encoder import load
+    encode = load("encoder.json")
+    model(encode(text))
+\"""
+"""
+
+
+def _portable_code() -> str:
+    sources = [
+        (Path(__file__).parent / "portable" / f"{it}.py").read_text("utf-8") for it in _MODULES
+    ]
+    imports = {it for source in sources for it in _IMPORT.findall(source) if "textward" not in it}
+    return "\n".join([_HEADER, "".join(sorted(imports)), *(_IMPORT.sub("", it) for it in sources)])
+
+
+def write_encoder(encoder: Encoder, folder: Path) -> None:
+    write_json_lines(folder / "encoder.json", [encoder.stored])  # one line: it has many entries
+    write_lines(folder / "encoder.py", [_portable_code()])
+
+
+def read_encoder(folder: Path) -> Encoder:
+    """Read encoder.json. The encoder.py beside it is never run."""
+    stored = read_versioned(folder / "encoder.json", FORMAT)
+    with naming_damage(folder / "encoder.json"):
+        return Encoder(stored)

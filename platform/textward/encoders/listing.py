@@ -1,0 +1,145 @@
+"""Listing the distinct encodings of a space, each with its member of the fewest edits."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+
+from textward.encoders.portable.encoder import Encoder
+from textward.encoders.portable.skeleton import Skeleton
+from textward.threats.space import Edit, Edits, Site, Space
+
+_STATE_COST = 100  # a state here takes about as long as so many steps of a compiled search
+_CACHED = 1 << 16
+
+Listing = dict[str, Edits]  # by encoded text
+
+
+class TooManyError(Exception):
+    """The listing would take more steps, or hold more texts, than allowed."""
+
+
+def _joined(first: str, second: str) -> str:
+    return f"{first} {second}" if first and second else first or second
+
+
+@lru_cache(maxsize=4096)
+def _distinct(skeleton: Skeleton, old: str, alternatives: tuple[str, ...]) -> tuple[str, ...]:
+    by_skeleton = {skeleton(old): old}
+    for it in alternatives:
+        by_skeleton.setdefault(skeleton(it), it)
+    return tuple(by_skeleton.values())[1:]
+
+
+def remaining_sites(encoder: Encoder, space: Space) -> list[Site]:
+    """The sites without the edits that the skeleton erases, and with one edit for each skeleton."""
+    return [
+        Site(start, end, kept)
+        for start, end, alternatives in space.sites
+        if (kept := _distinct(encoder.skeleton, space.text[start:end], alternatives))
+    ]
+
+
+def _pieces(
+    encoder: Encoder, text: str, sites: list[Site]
+) -> Iterator[tuple[int, str, tuple[Site, ...]]]:
+    """The text cut at the spaces that no edit can touch: each piece's start, text and own sites."""
+    covered = {at for start, end, _ in sites for at in range(start, end)}
+    spaces = {it for it in set(text) if encoder.word_by_word and encoder.skeleton(it).isspace()}
+    cuts = [at for at, it in enumerate(text) if it in spaces and at not in covered]
+    start, place = 0, 0
+    for end in [*cuts, len(text)]:
+        own = []
+        while place < len(sites) and sites[place].start <= end:
+            first, last, alternatives = sites[place]
+            own.append(Site(first - start, last - start, alternatives))
+            place += 1
+        yield start, text[start:end], tuple(own)
+        start = end + 1
+
+
+@lru_cache(maxsize=_CACHED)
+def _walk(
+    encoder: Encoder, text: str, sites: tuple[Site, ...], budget: int, steps: int
+) -> tuple[Listing, int]:
+    """A piece's encodings, and the steps that they took.
+
+    A state is a place in the piece, the reading of the finished words, and the skeleton of the
+    unfinished one. It keeps its fewest edits. Where reading looks at context, no word finishes.
+    """
+    skeleton, spent = encoder.skeleton, 0
+    starting = {start: list(own) for start, own in groupby(sites, lambda it: it.start)}
+    stops = sorted({0, len(text), *(at for site in sites for at in site[:2])})
+    states: dict[int, dict[tuple[str, str], Edits]] = {at: {} for at in stops}
+    found: Listing = {}
+
+    def reach(at: int, done: str, open_: str, edits: Edits) -> tuple[str, str] | None:
+        nonlocal spent
+        spent += _STATE_COST + len(done) + len(open_)
+        if spent > steps:
+            raise TooManyError
+        if len(edits) == budget or at == len(text):
+            whole = _joined(done, encoder.read(skeleton.join(open_, skeleton(text[at:]))))
+            if whole not in found or len(edits) < len(found[whole]):
+                found[whole] = edits
+            if len(edits) == budget:
+                return None
+        if encoder.word_by_word and " " in open_:
+            finished, _, open_ = open_.rpartition(" ")
+            done = _joined(done, encoder.read(finished))
+        if (done, open_) in states[at] and len(states[at][done, open_]) <= len(edits):
+            return None
+        states[at][done, open_] = edits
+        return done, open_
+
+    reach(0, "", "", ())
+    for at, following in zip(stops, [*stops[1:], None], strict=True):
+        waiting, copied = list(states[at]), skeleton(text[at:following])
+        for done, open_ in waiting:  # an insertion adds to this list, since several may share a gap
+            edits = states[at][done, open_]
+            for _, end, alternatives in starting.get(at, ()):
+                for new in alternatives:
+                    state = reach(
+                        end, done, skeleton.join(open_, skeleton(new)), (*edits, Edit(at, end, new))
+                    )
+                    waiting += [state] if state and end == at else []
+            if following is not None:
+                reach(following, done, skeleton.join(open_, copied), edits)
+        del states[at]
+    return found, spent
+
+
+def list_encodings(
+    encoder: Encoder, text: str, sites: list[Site], budget: int, most_texts: int, most_steps: int
+) -> Listing:
+    """The encodings of the members with at most `budget` edits, those with the fewest first."""
+    listing: Listing = {"": ()}
+    settled, spent = "", 0  # what all encodings have next, which is added only when they differ
+    for start, piece, own in _pieces(encoder, text, sites):
+        finite = all(site.start < site.end for site in own)
+        readings, cost = _walk(
+            encoder, piece, own, min(budget, len(own)) if finite else budget, most_steps
+        )
+        spent += cost
+        if len(readings) == 1:
+            settled = _joined(settled, *readings)
+        else:
+            shorter, listing = listing, {}
+            ranked = sorted(readings.items(), key=lambda it: len(it[1]))
+            for before, made in shorter.items():
+                for reading, edits in ranked:
+                    if len(made) + len(edits) > budget:
+                        break
+                    whole = _joined(_joined(before, settled), reading)
+                    spent += _STATE_COST + len(whole)
+                    if whole not in listing or len(made) + len(edits) < len(listing[whole]):
+                        listing[whole] = (
+                            *made,
+                            *(Edit(start + a, start + b, it) for a, b, it in edits),
+                        )
+                if len(listing) > most_texts or spent > most_steps:
+                    raise TooManyError
+            settled = ""
+        if spent > most_steps:
+            raise TooManyError
+    ordered = sorted(listing.items(), key=lambda it: len(it[1]))
+    return {_joined(before, settled): edits for before, edits in ordered}

@@ -1,0 +1,78 @@
+"""The encoder: a text's skeleton, read back as ordinary words."""
+
+import json
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from textward.encoders.portable.decoder import Decoder
+from textward.encoders.portable.lexicon import Lexicon
+from textward.encoders.portable.segmenter import Segmenter
+from textward.encoders.portable.skeleton import Skeleton
+from textward.encoders.portable.words import WordReader, in_case_of
+
+FORMAT = 1
+
+
+class Encoder:
+    """A function from text to text. `stored` is the content of encoder.json."""
+
+    def __init__(self, stored: dict[str, Any]) -> None:
+        if stored["format"] > FORMAT:
+            raise ValueError("The encoder is from a later release. Use the encoder.py beside it.")
+        self.stored = stored
+        self.skeleton = Skeleton(stored["characters"], stored["squeeze"])
+        self._segments = not self.skeleton(" ")
+        self._divides = any(" " in old + new for old, new in stored["edits"])
+        # Whether the reading of a skeleton is the readings of its runs between spaces, joined.
+        self.word_by_word = not (self._segments or self._divides)
+        self._heads: dict[str, str] = stored["groups"]
+        self._attached = set(stored["attached"])
+        inside = sorted(stored["substrings"], key=len, reverse=True)
+        self._symbols = re.compile("|".join([*map(re.escape, inside), stored["word_pattern"]]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.stored,)
+
+    @cached_property
+    def _reader(self) -> Segmenter | WordReader | None:
+        stored, decoder = self.stored, None
+        if not stored["words"]:
+            return None
+        lexicon = Lexicon(stored["words"], stored["bigrams"], self.skeleton)
+        if self._segments:
+            return Segmenter(lexicon, self.skeleton)
+        if stored["edits"] or stored["swap"]:
+            edits = [(old, new) for old, new in stored["edits"]]
+            decoder = Decoder(lexicon, edits, stored["swap"], stored["reach"], stored["penalty"])
+        return WordReader(lexicon, decoder, stored["drop"], self._divides, stored["penalty"])
+
+    def _head(self, match: re.Match[str]) -> str:
+        head = self._heads.get(match[0].lower())
+        return match[0] if head is None else in_case_of(head, match[0])
+
+    def _sentence(self, words: list[str]) -> str:
+        """Words with the spaces and the final stop that the training texts usually have."""
+        text = "".join(it if it in self._attached else f" {it}" for it in words).strip()
+        return text + str(self.stored["stop"]) * text[-1:].isalnum()
+
+    def read(self, skeleton: str) -> str:
+        """The text that the model gets for a skeleton."""
+        reader = self._reader
+        if isinstance(reader, Segmenter):
+            text = self._sentence(reader.read("".join(skeleton.split())))
+        else:
+            text = " ".join(
+                filter(None, reader.read(skeleton.split()) if reader else skeleton.split())
+            )
+        return self._symbols.sub(self._head, text) if self._heads else text
+
+    def __call__(self, text: str) -> str:
+        return self.read(self.skeleton(text))
+
+
+def load(path: str | os.PathLike[str]) -> Encoder:
+    """Read an encoder.json, and return a function from a text to what the model should get."""
+    return Encoder(json.loads(Path(path).read_bytes()))

@@ -1,0 +1,41 @@
+"""The words that an encoder can read, with their probabilities."""
+
+import math
+from collections.abc import Sequence
+
+from textward.encoders.portable.skeleton import Skeleton
+
+_DISCOUNT = 0.8
+
+
+class Lexicon:
+    """Words in their usual case, numbered from the most frequent. Their keys are skeletons."""
+
+    def __init__(
+        self,
+        counts: Sequence[tuple[str, float]],
+        bigrams: Sequence[tuple[int, int, int]],
+        skeleton: Skeleton,
+    ) -> None:
+        total = sum(count for _, count in counts)
+        self.words = [word for word, _ in counts]
+        self.log_p = [math.log(count / total) for _, count in counts]
+        self.by_key: dict[str, list[int]] = {}
+        self.keys = [skeleton(word).lower() for word in self.words]
+        for at, key in enumerate(self.keys):
+            if key:
+                self.by_key.setdefault(key, []).append(at)
+        followers: dict[int, dict[int, int]] = {}
+        for first, second, count in bigrams:
+            followers.setdefault(first, {})[second] = count
+        # For a word: the log probabilities of those seen after it, and the log weight with which
+        # any other keeps its own (interpolated absolute discounting).
+        self.after: dict[int, tuple[dict[int, float], float]] = {}
+        for first, seen in followers.items():
+            size = sum(seen.values())
+            rest = _DISCOUNT * len(seen) / size
+            pairs = {
+                at: math.log((count - _DISCOUNT) / size + rest * math.exp(self.log_p[at]))
+                for at, count in seen.items()
+            }
+            self.after[first] = pairs, math.log(rest)

@@ -1,0 +1,114 @@
+"""The built-in threats that are computed for any character: the disguises, and `any_edit`."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from string import ascii_lowercase
+
+from textward.threats.rules import Rule
+
+_LEET = {
+    "a": "4@",
+    "b": "8",
+    "e": "3",
+    "g": "9",
+    "i": "1!",
+    "l": "1|",
+    "o": "0",
+    "s": "5$",
+    "t": "7+",
+    "z": "2",
+}
+_MARKS = tuple(map(chr, range(0x300, 0x370)))
+_INVISIBLE_RANGES = (
+    *[(0x200B, 0x200D), (0x2060, 0x2064), (0xFEFF, 0xFEFF), (0x180E, 0x180E)],  # zero width
+    (0xAD, 0xAD),  # the soft hyphen
+    *[(0x200E, 0x200F), (0x61C, 0x61C), (0x202A, 0x202E), (0x2066, 0x2069)],  # direction
+    *[(0xFE00, 0xFE0F), (0xE0100, 0xE01EF), (0x180B, 0x180D), (0x180F, 0x180F)],  # variation
+    *[(0xE0001, 0xE0001), (0xE0020, 0xE007F)],  # tags
+)
+_INVISIBLE = "".join(chr(at) for first, last in _INVISIBLE_RANGES for at in range(first, last + 1))
+_ALPHABET = ascii_lowercase + " "
+
+
+def _others(character: str, alternatives: Iterable[str]) -> tuple[str, ...]:
+    return tuple(it for it in dict.fromkeys(alternatives) if it != character)
+
+
+@cache
+def look_alikes() -> dict[str, list[str]]:
+    """For each code point: those with its prototype in UTS #39, and its wide and font forms."""
+    from confusable_homoglyphs.confusables import confusables_data
+
+    found = defaultdict[str, list[str]](list)
+    # The package links each prototype with its characters, and wraps right-to-left ones in marks.
+    for key, linked in confusables_data.items():
+        group = [it.strip("\u200e") for it in (key, *(entry["c"] for entry in linked))]
+        singles = [it for it in group if len(it) == 1]
+        for character in singles:
+            found[character] += singles
+    for form in map(chr, range(0x20000)):
+        kind, *parts = unicodedata.decomposition(form).split() or [""]
+        if kind in ("<wide>", "<font>") and len(parts) == 1:
+            found[chr(int(parts[0], 16))].append(form)
+    return dict(found)
+
+
+def _leetspeak(character: str) -> tuple[str, ...]:
+    return tuple(_LEET.get(character.lower(), "")) if character.isascii() else ()
+
+
+def _confusables(character: str) -> tuple[str, ...]:
+    return _others(character, sorted(look_alikes().get(character, ())))
+
+
+@cache
+def _diacritics(character: str) -> tuple[str, ...]:
+    if character in _MARKS:
+        return ("",)
+    if not character.isalpha():
+        return ()
+    parts = unicodedata.normalize("NFD", character)
+    added = [character + mark for mark in _MARKS]
+    taken = [parts[:at] + parts[at + 1 :] for at, part in enumerate(parts) if part in _MARKS]
+    composed = (unicodedata.normalize("NFC", it) for it in [*taken, *added])
+    return _others(character, [*(it for it in composed if len(it) == 1), *taken, *added])
+
+
+def _case(character: str) -> tuple[str, ...]:
+    other = character.swapcase()
+    return (other,) if character.isalpha() and len(other) == 1 and other != character else ()
+
+
+def _case_then_disguise(character: str) -> tuple[str, ...]:
+    kinds = (_leetspeak, _confusables, _diacritics)
+    return _others(character, (it for c in _case(character) for kind in kinds for it in kind(c)))
+
+
+def _spacing(character: str) -> tuple[str, ...]:
+    return ("",) if character == " " else ()
+
+
+def _repeats(character: str) -> tuple[str, ...]:
+    return (2 * character,) if character.isalpha() else ()
+
+
+def _any_letter(character: str) -> tuple[str, ...]:
+    return _others(character, _ALPHABET)
+
+
+_DISGUISES = [
+    Rule("case", _case),
+    Rule("leetspeak", _leetspeak),
+    Rule("confusables", _confusables),
+    Rule("diacritics", _diacritics),
+    Rule("invisible", insert=_INVISIBLE),
+    Rule("spacing", _spacing, insert=" .-_*"),
+    Rule("repeats", _repeats),
+]
+COMPUTED_THREATS = {
+    **{rule.name: [rule] for rule in _DISGUISES},
+    "disguises": [*_DISGUISES, Rule("case, then a disguise", _case_then_disguise)],
+    "any_edit": [Rule("any_edit", _any_letter, insert=_ALPHABET, delete=True, swap=True)],
+}
