@@ -14,7 +14,7 @@ from textward import Threat, load_data, load_model
 from textward.methods.base import Case
 from textward.methods.context import Context
 from textward.methods.registry import direct_attacks
-from textward.models.transformer.model import Transformer
+from textward.models.transformer.runner import Runner
 from textward.spec.schema import AuditSpec
 
 inside = 0.0
@@ -38,7 +38,7 @@ def main():
     global inside
     begin()
     for owner, name in (
-        (Transformer, "_run"),
+        (Runner, "_run"),
         (torch.autograd, "grad"),
         (SentenceTransformer, "forward"),
     ):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 NAMES = [
     *("exact", "actors", "sweep_overhead", "scaling"),
-    *("siena", "attack_overhead", "against_textattack", "ag_news"),
+    *("siena", "attack_overhead", "against_textattack", "ag_news", "encoder"),
 ]
 
 

@@ -37,11 +37,9 @@ def _is_letter(character):
 def _cuts_a_word(threat, text, start, end):
     starts, ends = zip(*token_spans(text), (-1, -1), strict=True)
     unspaced_table = any(map(_unspaced, "".join(threat.table)))
-    backbones = [
-        it for it in text[start:end] if _unspaced(it) or unicodedata.category(it)[0] != "M"
-    ]
+    bases = [it for it in text[start:end] if _unspaced(it) or unicodedata.category(it)[0] != "M"]
     left = _is_letter(text[start]) and start not in starts
-    right = bool(backbones) and _is_letter(backbones[-1]) and end not in ends
+    right = bool(bases) and _is_letter(bases[-1]) and end not in ends
     return (left and not (unspaced_table and _unspaced(text[start - 1]))) or (
         right and not (unspaced_table and _unspaced(text[end]))
     )

@@ -17,6 +17,7 @@ _NEAR_RANK = 0.1  # so those count as among this share of the best, whatever the
 _LEAST_RETRIED = 32
 _FEW = 24
 _FIRST_ROOM = 4
+_HOPE = 1e-9
 _LEVELS_AHEAD = 3  # how many later levels a level leaves queries for
 
 
@@ -51,13 +52,15 @@ class Greedy(Attack):
         target.rng.shuffle(sites)  # a short budget then covers the text evenly
         options, beam = single_edits(sites), [(target.result, target.odds)]
         spans = np.array([option[:2] for option in options])
+        # With a long budget that is not a number, more edits do more than the best edit.
+        deep = isinstance(self.context.threat.delta, str) and delta > 2 * _LEVELS_AHEAD
         gains: Floats = np.zeros(len(options))
+        if deep:  # untried options come in random order, ahead of those that did nothing
+            gains -= _HOPE * np.random.default_rng(target.key).random(len(options))
         # The gradient only orders the first level, which is of no use if one batch holds it all.
         if self.model.gradients and len(options) > min(_FEW, target.left // 2):
             (gradient,) = yield Gradients([()])
             gains = self._estimator.changes(target.text, (), options, gradient)
-        # With a long budget that is not a number, more edits do more than the best edit.
-        deep = isinstance(self.context.threat.delta, str) and delta > 2 * _LEVELS_AHEAD
         for level in range(delta):
             ahead = min(delta - level - 1, _LEVELS_AHEAD if level else 1)
             room = max(1, target.left // (ahead + 1))

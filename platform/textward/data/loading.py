@@ -24,10 +24,12 @@ BUILTIN_LABELS = {
     "clickbait": ("not_clickbait", "clickbait"),
     "ag_news": ("World", "Sports", "Business", "Sci/Tech"),
 }
-SAMPLE = "sample"
-BUILTIN_DATA = (*BUILTIN_LABELS, SAMPLE)
+_PACKAGED = {
+    "sample": Path(__file__).parent / "sample" / "reviews.tsv",
+    "sample_large": Path(__file__).parent / "sample" / "templated.tsv",
+}
+BUILTIN_DATA = (*BUILTIN_LABELS, *_PACKAGED)
 
-_SAMPLE_FILE = Path(__file__).parent / "sample" / "reviews.tsv"
 LABEL_LIST = "labels.txt"
 _USUAL_SPLITS = ("train", "validation", "test")
 _SPLIT_ALIASES = {"val": "validation", "valid": "validation", "dev": "validation"}
@@ -48,8 +50,9 @@ class DataSource:
             self._hub = hub.HubData(self.name)
             self.splits = self._hub.splits
         else:
-            path = _SAMPLE_FILE if source == SAMPLE else _existing(source)
-            self.name = SAMPLE if source == SAMPLE else path.absolute().name
+            packaged = _PACKAGED.get(source) if isinstance(source, str) else None
+            path = packaged or _existing(source)
+            self.name = self.name if packaged else path.absolute().name
             self._files = _folder_parts(path) if path.is_dir() else {None: path}
             self.splits = [] if None in self._files else list(map(str, self._files))
 

@@ -14,7 +14,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from textward.base.errors import InputError, suggest
 from textward.spec.ranges import KINDS
@@ -121,8 +121,8 @@ def _as_budget(value: object) -> Budget:
         re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?%", written) and float(written[:-1]) <= 100
     ):
         return written
-    raise ValueError(
-        f"it cannot be {value!r:.80}. Give 0 to {MAX_DELTA} edits, a share such as 10%, or all"
+    raise PydanticCustomError(
+        "budget", "Give 0 to {most} edits, a share such as 10%, or all", {"most": MAX_DELTA}
     )
 
 

@@ -31,7 +31,7 @@ class Encoder:
         self._heads: dict[str, str] = stored["groups"]
         self._attached = set(stored["attached"])
         inside = sorted(stored["substrings"], key=len, reverse=True)
-        self._symbols = re.compile("|".join([*map(re.escape, inside), stored["word_pattern"]]))
+        self._symbols = re.compile("|".join(map(re.escape, inside)) or stored["word_pattern"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.stored,)

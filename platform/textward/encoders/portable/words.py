@@ -10,6 +10,7 @@ from textward.encoders.portable.lexicon import Lexicon
 
 _CACHED_WORDS = 1 << 18
 _UNKNOWN_LOG_P = -25.0
+_ANY_LETTER = 3.3  # in log probability: the letter in a space's place could have been any
 _MARKS_IN_DOUBT = 2  # so many marks at each end of a word may be typos
 _INNER_MARKS = re.compile(r"([^\w'’]+|_+)")
 
@@ -67,10 +68,12 @@ class WordReader:
         readings = []
         for at in range(1, min(len(seen), LONGEST_WORD)):
             if first := self._exact(seen[:at].lower()):
-                for rest in (seen[at:], seen[at + 1 :]):
+                for rest, cost in ((seen[at:], 0.0), (seen[at + 1 :], _ANY_LETTER)):
                     if second := self._exact(rest.lower()):
                         words = in_case_of(first[1], seen), in_case_of(second[1], rest)
-                        readings.append((first[0] + second[0] - self._penalty, " ".join(words)))
+                        readings.append(
+                            (first[0] + second[0] - self._penalty - cost, " ".join(words))
+                        )
         return readings
 
     def _run_anew(self, run: str) -> Reading:
