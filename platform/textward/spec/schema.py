@@ -175,7 +175,9 @@ class AuditSpec(Settings):
     max_states: Count = option(
         DEFAULT_MAX_STATES, "The most numbers that a verifier holds for a text."
     )
-    max_candidates: Natural = option(100_000_000, "The most steps of `incremental` or `encodings` for a text.")
+    max_candidates: Natural = option(
+        100_000_000, "The most steps of `incremental` or `encodings` for a text."
+    )
     beam_width: Count | None = option(None, "The width of `beam` and `hotflip`, 10 unless set.")
     draws: Annotated[int, Field(ge=2, le=10_000, strict=True)] = option(
         64, "How many draws judge each text of a random model."
