@@ -190,7 +190,7 @@ def test_set_ups_that_only_look_robust_are_flagged():
 def test_a_false_claim_stops_the_run(finding):
     context = Context(toy_model(), Threat({"good": ["okay", "fine"]}), AuditSpec())
     with pytest.raises(SoundnessError):
-        admit(ExactWorstCase(context), [Evidence("good", 1)], [finding])
+        admit(ExactWorstCase(context), [Evidence("good", 1, delta=1)], [finding])
 
 
 def test_a_scoring_function_is_enumerated(tmp_path):

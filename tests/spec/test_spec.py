@@ -118,7 +118,7 @@ def test_a_defenses_own_keys_settle_parts_of_the_default_search():
 
 def test_every_defense_has_a_valid_default_search():
     plan = plan_of(small_spec(defenses=[{"kind": kind, "search": "default"} for kind in DEFENSES]))
-    assert all(study.template.ranges for study in plan.studies)
+    assert [it.template.kind for it in plan.studies if not it.template.ranges] == ["untouched"]
 
 
 def test_without_a_verifier_for_every_model_all_are_ranked_under_the_same_attacks():

@@ -97,9 +97,10 @@ def test_the_best_checkpoint_after_the_ramp_is_kept(monkeypatch):
     assert (best.step, model.fingerprint()) == (8, hashes[8])
 
 
-@pytest.mark.parametrize("kind", DEFENSES)
+@pytest.mark.parametrize("kind", [it for it in DEFENSES if it != "untouched"])
 def test_a_restart_from_a_checkpoint_changes_nothing(kind, tmp_path):
-    keys = {"defenses": [kind], "training": {"steps": 12, "evaluations": 4, "keep": "last"}}
+    entry = {"kind": kind} | ({"fine_tune": 12} if kind == "robust_encoding" else {})
+    keys = {"defenses": [entry], "training": {"steps": 12, "evaluations": 4, "keep": "last"}}
     whole, stopped, restarted = (fit_of(**keys) for _ in range(3))
     list(whole.validations())
     validations = stopped.validations()
