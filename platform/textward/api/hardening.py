@@ -52,7 +52,7 @@ from textward.training.hardening import Candidate, Search
 from textward.training.saving import HELD_OUT_FILES, save_held_out
 
 # A bare transformer could spend hours on texts that no attack breaks, and that none can prove.
-_BARE_QUERIES, _FEWEST_BARE_QUERIES = 5000, 3  # for all texts, and for each
+_BARE_QUERIES, _FEWEST_BARE_QUERIES = 2000, 1  # for all texts, and for each
 _OUTSIDE_DELTA, _OUTSIDE_QUERIES = 3, 60
 
 Source = str | os.PathLike[str]

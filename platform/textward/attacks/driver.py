@@ -21,6 +21,8 @@ from textward.models.network import Network
 
 PLAIN = View()
 
+_SHORT_SEARCH = 8  # queries; such searches fill a batch only if many run together
+
 
 def drive(searches: dict[Target, Search]) -> None:
     """Run the searches to their ends. One that has run out of queries is asked no more."""
@@ -82,7 +84,9 @@ class Attack(BatchMethod):
 
     def batch_size(self) -> int:
         """The examples in one job. It is fixed, so that rounding does not depend on the workers."""
-        return 16 if self.model.costly else 64
+        if not self.model.costly:
+            return 64
+        return 128 if self.context.limits.max_queries <= _SHORT_SEARCH else 16
 
     def warm_up(self) -> None:
         self.require(self.context.limits)

@@ -60,11 +60,12 @@ class HotFlip(Attack, LayerMethod):
         options, beam = single_edits(sites), [(target.result, target.odds)]
         width = self.context.limits.beam_width or _WIDTH
         sizes = [0, *budget_steps(delta if options else 0)]
-        if isinstance(self.context.threat.delta, str) and len(sizes) > target.left + 1:
-            # Too few queries to take a long budget step by step, so the steps grow faster.
-            sizes = sorted(
-                {0, *np.geomspace(1, delta, target.left + 2)[1:-1].round().astype(int).tolist()}
-            )
+        if len(sizes) > target.left + 1:
+            # Too few queries to add the edits one by one, so the steps grow. Under a budget that
+            # is not a number they stop short of it, since editing everything blanks the text.
+            spare = isinstance(self.context.threat.delta, str)
+            steps = np.geomspace(1, delta, target.left + 1 + spare)[1:][: target.left]
+            sizes = sorted({0, *steps.round().astype(int).tolist()})
         for step, (spent, size) in enumerate(pairwise(sizes), 1):
             beam = beam if size == spent + 1 else beam[:1]
             gradients = yield Gradients([edits for edits, _ in beam])
