@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from textward.api.hardening import harden
     from textward.api.models import load_model
     from textward.api.patching import patch
+    from textward.api.scanning import scan
     from textward.api.training import sweep, train
     from textward.api.vectors import counter_fit
     from textward.data.dataset import Dataset
@@ -35,6 +36,7 @@ __all__ = [
     "load_data",
     "load_model",
     "patch",
+    "scan",
     "sweep",
     "train",
 ]
@@ -54,6 +56,7 @@ _HOMES = {
     "load_data": "data.loading",
     "load_model": "api.models",
     "patch": "api.patching",
+    "scan": "api.scanning",
     "sweep": "api.training",
     "train": "api.training",
 }

@@ -91,5 +91,4 @@ def test_the_meter_counts_every_text_that_a_function_scores(noise):
         Threat("keyboard_one", 2),
         AuditSpec(max_queries=300),
     )
-    run_audit(context, data)
-    assert context.meter.queries == len(asked) > context.model.probe_queries
+    assert run_audit(context, data).cost["queries"] == len(asked) > context.model.probe_queries

@@ -1,36 +1,43 @@
 """The function `textward.harden`."""
 
+import math
 import os
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from textward.api.models import on_best_device, title_of
+from textward.api.models import ModelSource, title_of
 from textward.api.preparing import (
+    DataOrSource,
     Options,
     audit_limits,
     audit_tags,
+    deadline_of,
+    in_model_terms,
+    input_paths,
     limit_keywords,
     refuse_what_cannot_run,
+    take_up,
 )
-from textward.api.training import plan_of
 from textward.base.errors import InputError
-from textward.base.files import fingerprint, write_json_lines
+from textward.base.files import fingerprint
 from textward.base.journal import Journal
 from textward.base.outputs import Output, claim_folder
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
+from textward.data.splits import Splits, complete_splits, read_splits
 from textward.evaluation.audit import run_audit
-from textward.evaluation.fingerprints import journal_subject
+from textward.evaluation.fingerprints import LabelMap, journal_subject
+from textward.evaluation.pacing import audits_in_time
 from textward.evaluation.results import AuditResult
+from textward.evaluation.rows import sampled_rows
 from textward.methods.context import Context
 from textward.methods.executor import Executor
+from textward.methods.meter import Meter
 from textward.methods.registry import require_resources
+from textward.methods.spot_checks import spot_check
 from textward.models.base import Classifier
-from textward.models.devices import machine_resources
-from textward.models.network import Network
 from textward.models.storage import save_model
 from textward.reports.comparison import Entry
 from textward.reports.hardening import (
@@ -40,35 +47,55 @@ from textward.reports.hardening import (
     write_hardening,
 )
 from textward.reports.text import percent
-from textward.spec.encoding import EncodingOptions, HardenOptions
-from textward.spec.schema import AuditSpec, Budget, Reading, Spec, validate
+from textward.spec.encoding import HardenOptions
+from textward.spec.schema import AuditSpec, Budget, DataSpec, Reading, validate
 from textward.spec.signatures import with_keywords
 from textward.threats.threat import Threat, ThreatSource, threat_of
 from textward.tracking.flavor import ship
 from textward.tracking.results import accuracy_points, log_audit
-from textward.tracking.runs import open_run
+from textward.tracking.runs import Run, open_run
 from textward.tracking.store import HOLDS
-from textward.training.hardening import Candidate, Search
+from textward.training.hardening import Candidate, Search, refuse_to_fine_tune
+from textward.training.plan import leak_warnings
 from textward.training.saving import HELD_OUT_FILES, save_held_out
 
 # A bare transformer could spend hours on texts that no attack breaks, and that none can prove.
 _BARE_QUERIES, _FEWEST_BARE_QUERIES = 2000, 1  # for all texts, and for each
 _OUTSIDE_DELTA, _OUTSIDE_QUERIES = 3, 60
+_STAGES = (
+    0.4,
+    0.8,
+    1.0,
+)  # of --time: the end of the search, of the audits, and of the other attacks
 
-Source = str | os.PathLike[str]
 
-
-def _as_files(model: object, data: object, scratch: Path) -> tuple[str, str]:
-    """The model and the data as a spec names them. Objects in memory are written to `scratch`."""
-    if isinstance(model, Network):
-        save_model(model, scratch / "model")
-        model = scratch / "model"
-    if not isinstance(model, str | os.PathLike):
-        raise InputError("harden saves the model with its encoder, so it cannot take a function.")
+def _parts(
+    data: DataOrSource, keys: dict[str, Any], limits: AuditSpec, label_map: LabelMap
+) -> dict[str, Dataset]:
+    """The splits that the data has, with the model's names for the labels."""
     if isinstance(data, Dataset):
-        rows = zip(data.texts, data.required_labels(), strict=True)
-        write_json_lines(data := scratch / "data.jsonl", ({"text": a, "label": b} for a, b in rows))
-    return os.fspath(model), str(data)
+        rows = data.in_memory().renamed(label_map or {})
+        return {"train": replace(rows, labels=None) if limits.unlabelled else rows}
+    keys = keys | {"source": os.fspath(data), "label_map": dict(label_map or {})}
+    return read_splits(validate(DataSpec, keys, "data"), limits)
+
+
+def _refuse_to_harden(model: Classifier, title: str) -> None:
+    cure = "Harden the folder 'base' inside it." if model.wrapped else "Harden the model behind it."
+    if model.random:
+        cure = cure if model.wrapped else "Make it repeat its answers."
+        raise InputError(f"{title} is random, so nothing can be proved of it. {cure}")
+    if model.encoder:
+        raise InputError(f"{title} has an encoder already. {cure}")
+
+
+def _for_bare_model(context: Context, rows: int, queries_given: bool) -> Context:
+    limits, queries = context.limits, context.limits.max_queries
+    if context.model.costly and not queries_given:
+        queries = min(max(_BARE_QUERIES // rows, _FEWEST_BARE_QUERIES), queries)
+    # A method that needs the encoder is for the hardened model alone.
+    own = {"max_queries": queries, "methods": [it for it in limits.methods if it != "encodings"]}
+    return replace(context, limits=limits.model_copy(update=own), meter=Meter())
 
 
 def _outside_threats(context: Context, notes: list[str]) -> Iterator[tuple[str, Context]]:
@@ -85,21 +112,42 @@ def _outside_threats(context: Context, notes: list[str]) -> Iterator[tuple[str, 
         yield f"{name}, δ={_OUTSIDE_DELTA}", Context(context.model, other, limits, context.seed)
 
 
-def _audit(
-    context: Context, rows: Dataset, executor: Executor, output: Output, progress: Progress
-) -> AuditResult:
-    subject = journal_subject(context, rows)
-    executor.journal = Journal(output.work / f"{subject}.jsonl", subject)
-    executor.journal.resume()
-    return run_audit(context, rows, executor=executor, progress=progress)
+def _audit_all(
+    contexts: Sequence[Context],
+    rows: Dataset,
+    deadline: float | None,
+    executor: Executor,
+    output: Output,
+    progress: Progress,
+) -> list[AuditResult]:
+    """An audit of the same rows for each context."""
+    if deadline is not None:
+        return audits_in_time(deadline, contexts, rows, None, executor, progress)
+    results = []
+    for context in contexts:
+        subject = journal_subject(context, rows)
+        executor.journal = Journal(output.work / f"{subject}.jsonl", subject)
+        executor.journal.resume()
+        spot_check(context, executor.journal)
+        results.append(run_audit(context, rows, executor=executor, progress=progress))
+    return results
 
 
-def _costs(search: Search, chosen: Candidate, changed: float) -> Iterator[str]:
+def _costs(search: Search, chosen: Candidate, changed: float, unlabelled: bool) -> Iterator[str]:
     if not search.within_drop(chosen):
+        alarms = ""
+        if chosen.false_alarms is not None and search.bare.false_alarms is not None:
+            now, then = map(percent, (chosen.false_alarms, search.bare.false_alarms))
+            alarms = f", and {now}% false alarms, against {then}%"
         yield (
             f"No setting keeps the clean accuracy within --max-clean-drop. The nearest has "
-            f"{percent(chosen.clean)}% on validation, against {percent(search.clean)}%. Allow a "
-            "larger drop, choose a smaller threat, or add --fine-tune."
+            f"{percent(chosen.clean)}% on validation, against {percent(search.bare.clean)}%"
+            f"{alarms}. Allow a larger drop, choose a smaller threat, or add --fine-tune."
+        )
+    if unlabelled:
+        yield (
+            "Without labels, each model is held to its own predictions. The hardened model keeps "
+            f"{percent(chosen.clean)}% of the bare model's on validation."
         )
     if changed:
         yield (
@@ -108,19 +156,29 @@ def _costs(search: Search, chosen: Candidate, changed: float) -> Iterator[str]:
         )
 
 
+def _save(result: HardenResult, splits: Splits, folder: Path, run: Run, title: str) -> None:
+    save_held_out(splits, folder)
+    save_model(result.model, folder / "model")
+    run.log_files([folder / "model"])
+    if not result.model.opaque:  # a function or a service stays where it is
+        ship(result.model, folder / "model", run)
+    write_hardening(result, folder, title)
+
+
 @with_keywords(limit_keywords("methods"))
 def harden(
-    model: Classifier | Source,
-    data: Dataset | Source,
+    model: ModelSource,
+    data: DataOrSource,
     threat: ThreatSource,
     delta: Budget | None = None,
     *,
-    out: Source,
+    out: str | os.PathLike[str],
     max_clean_drop: float | None = None,
     fine_tune: int | None = None,
     language: str | None = None,
     outside_limit: int | None = None,
     methods: Sequence[str] = (),
+    labels: Sequence[str] = (),
     label_map: Mapping[str, str] | None = None,
     split: str | None = None,
     tau_test: float | None = None,
@@ -148,98 +206,78 @@ def harden(
     wishes = validate(
         HardenOptions, {key: it for key, it in chosen_by_user.items() if it is not None}
     )
-    options = validate(Options, {"workers": workers, "seed": seed})
+    loading_keys = {"labels": labels, "trust_remote_code": trust_remote_code, "tau_test": tau_test}
+    options = validate(Options, {"workers": workers, "seed": seed, **loading_keys})
     reading = {key: given.pop(key) for key in Reading.model_fields if key in given}
-    limits: AuditSpec = audit_limits(methods=methods, **given)
+    limits = audit_limits(methods=methods, **given)
+    began, end = progress.began(), deadline_of(limits, progress.began(), 4 + 2 * track)
+    ends = [end and began + share * (end - began) for share in _STAGES]
     threat, title = threat_of(threat, delta), title_of(model)
-    with (
-        claim_folder(
-            out, "hardening", HARDENING_FILES, force=force, resume=resume, inputs=[model, data]
-        ) as output,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        source, rows_source = _as_files(model, data, Path(scratch))
-        spec = {
-            "data": {
-                "source": rows_source,
-                "label_map": dict(label_map or {}),
-                "test_split": split or "test",
-                **reading,
-            },
-            "model": {"from": source, "trust_remote_code": trust_remote_code},
-            "threat": {"swap": True, "delta": 0},  # replaced below, since `threat` is already built
-            "defenses": [
-                {
-                    "kind": "robust_encoding",
-                    "language": wishes.language,
-                    "fine_tune": wishes.fine_tune,
-                }
-            ],
-            "audit": limits.model_dump() | {"methods": []},
-            "seed": seed,
-            "resources": machine_resources(),
-        }
-        plan = replace(plan_of(validate(Spec, spec), Path.cwd(), progress), threat=threat)
-        (bare,), splits = plan.starts.values(), plan.studies[0].splits
-        if bare.random or bare.encoder:
-            cause = (
-                "is random, so nothing can be proved of it"
-                if bare.random
-                else "has an encoder already"
-            )
-            raise InputError(f"{source} {cause}. Harden the folder 'base' inside it.")
-        bare.set_noise(None, tau_test)
-        output.protect(plan.inputs())
+    inputs = input_paths(model, data, given.get("surrogate"))
+    with claim_folder(
+        out, "hardening", HARDENING_FILES, force=force, resume=resume, inputs=inputs
+    ) as output:
+        parts = _parts(data, {"test_split": split or "test", **reading}, limits, label_map)
+        bare = options.load(model, parts["train"], limits, None)
+        _refuse_to_harden(bare, title)
+        splits = complete_splits(parts, seed, bare.trained_on)
+        output.protect(path for part in parts.values() for path in part.sources)
         output.check(HELD_OUT_FILES * splits.made)
-        rows, notes = splits.test.sample(limits.limit, seed), list(plan.notes)
-        before = replace(plan.test(on_best_device(bare)), limits=limits)
-        if bare.costly and given.get("max_queries") is None:
-            queries = min(max(_BARE_QUERIES // len(rows), _FEWEST_BARE_QUERIES), limits.max_queries)
-            before = replace(before, limits=limits.model_copy(update={"max_queries": queries}))
-        # A method that needs the encoder is for the hardened model alone.
-        shared = [it for it in limits.methods if it != "encodings"]
-        before = replace(before, limits=before.limits.model_copy(update={"methods": shared}))
+        notes = leak_warnings(splits, bare.trained_on, [title] * (not len(bare.trained_on)))
+        notes = [*threat.warnings(), *splits.train.warnings(), *notes]
+        limits = in_model_terms(limits, bare, label_map)
+        context = Context(
+            bare, threat, limits, seed, options.surrogate(given.get("surrogate"), splits.test)
+        )
+        rows = sampled_rows(context, splits.test, limits.limit, seed)
+        before = _for_bare_model(context, len(rows), given.get("max_queries") is not None)
         refuse_what_cannot_run(before, rows, None)
-        output.open_journal(fingerprint(journal_subject(before, rows), wishes.model_dump()))
+        if wishes.fine_tune:
+            refuse_to_fine_tune(context, splits)
+        for note in notes:
+            progress.note(note)
+        subject = fingerprint(journal_subject(before, rows), wishes.model_dump())
+        take_up(context, output.open_journal(subject), progress)
         tags = audit_tags(title, before, rows) | {"defense": "robust_encoding"}
         name = f"{title} on {splits.name}, {threat.name} δ={threat.delta}"
-        with open_run("hardening", name, tags, track, progress, output) as run:
-            search = Search(plan, bare, wishes.max_clean_drop, progress)
+        with (
+            options.executor(bare) as executor,
+            open_run("hardening", name, tags, track, progress, output) as run,
+        ):
+            # Candidates share a cache of scores, which workers would not see.
+            local = executor if bare.remote else Executor()
+            search = Search(context, splits, wishes, local, progress, ends[0] or math.inf)
             chosen = search.choose()
             chosen = search.fine_tune(chosen, wishes.fine_tune) if wishes.fine_tune else chosen
             hardened, chosen.model.known_scores = chosen.model, None
-            after = replace(plan.test(hardened), limits=limits)
-            few = rows.sample(wishes.outside_limit, seed) if wishes.outside_limit else None
-            with options.executor() as executor:
-                audits = [_audit(it, rows, executor, output, progress) for it in (before, after)]
-                outside = {
-                    name: (
-                        _audit(attack, few, executor, output, progress),
-                        _audit(replace(attack, model=hardened), few, executor, output, progress),
-                    )
-                    for name, attack in (_outside_threats(before, notes) if few else ())
-                    if few
-                }
+            sides = [before, replace(context, model=hardened, meter=Meter())]
+            audits = _audit_all(sides, rows, ends[1], executor, output, progress)
+            attacks = dict(_outside_threats(before, notes) if wishes.outside_limit else ())
+            few = sampled_rows(context, rows, wishes.outside_limit, seed)
+            both = [replace(it, model=each) for it in attacks.values() for each in (bare, hardened)]
+            others = _audit_all(both, few, ends[2], executor, output, progress) if both else []
             changed = numbers_changed(rows.texts, hardened.rewrite(rows.texts))
-            settled = {"language": wishes.language, "max_drop": wishes.max_clean_drop}
             result = HardenResult(
                 model=hardened,
                 before=audits[0],
                 after=audits[1],
-                settings=EncodingOptions(**chosen.settings, **settled).model_dump(),
+                settings=search.options(chosen.settings).model_dump(),
                 within_drop=search.within_drop(chosen),
-                validation_clean=search.clean,
+                validation_clean=search.bare.clean,
+                validation_false_alarms=search.bare.false_alarms,
                 candidates=[it.summary() | {"chosen": it is chosen} for it in search.candidates],
-                outside=outside,
+                outside=dict(
+                    zip(attacks, zip(others[::2], others[1::2], strict=True), strict=True)
+                ),
                 numbers_changed=changed,
-                warnings=[*_costs(search, chosen, changed), *notes],
+                warnings=[
+                    *_costs(search, chosen, changed, limits.unlabelled),
+                    *notes,
+                    *output.journal.notes,
+                ],
                 run_id=run.stored_id,
             )
-            save_held_out(splits, output.draft)
-            save_model(hardened, output.draft / "model")
-            run.log_files([output.draft / "model"])
-            ship(hardened, output.draft / "model", run)
-            write_hardening(result, output.draft, title)
+            _save(result, splits, output.draft, run, title)
             output.commit()
             log_audit(run, Entry(f"{title}, hardened", result.after), rows, output.folder / "after")
             run.log_files(output.folder / it for it in ("hardening.json", "report.html", "before"))

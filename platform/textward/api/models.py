@@ -1,19 +1,32 @@
 """From a MODEL, as commands take it, to a model that is ready."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from textward.base.environment import home_folder
+from textward.base.environment import home_folder, submitted_path
+from textward.base.errors import InputError
 from textward.base.files import fingerprint, staged
+from textward.base.pairs import with_pair_of
+from textward.data.loading import load_data
 from textward.models.base import Classifier
 from textward.models.devices import best_device
-from textward.models.network import Network
+from textward.models.external.function import PROBE_TEXTS
+from textward.models.external.objects import PREFIX, is_function, scorer_of
+from textward.models.external.opening import Probe, from_scorer, is_external, is_url, open_external
+from textward.models.external.references import is_reference, read_reference
 from textward.models.storage import read_model
+from textward.models.wrappers.encoded import EncodedFunction
 from textward.spec.schema import Positive, Seed, Settings, validate
+from textward.tracking.pyfunc import is_foreign_mlflow_model, read_mlflow_model
 from textward.tracking.store import download, is_model_uri
+
+ModelSource = object  # a MODEL, a loaded model, a function, an estimator or a pipeline
 
 
 class _Noise(Settings):
@@ -21,43 +34,93 @@ class _Noise(Settings):
     tau_test: Positive | None
 
 
+def _from_folder(folder: str, name: str, probe: Probe, trusted: bool) -> Classifier:
+    if is_foreign_mlflow_model(path := Path(folder).expanduser()):
+        stored = name if is_model_uri(name) else str(submitted_path(name))
+        # Such a model may read its files at any time, so a download must outlast this call.
+        path = _kept(path) if is_model_uri(name) else path
+        return from_scorer(scorer_of(read_mlflow_model(path, name, trusted)), probe, stored)
+    if is_reference(path):
+        encoder, source, labels = read_reference(path, trusted)
+        encoded = [with_pair_of(it, encoder(it)) for it in probe.texts[:PROBE_TEXTS]]
+        inner = _from_name(source, replace(probe, texts=encoded, labels=labels), trusted)
+        if inner.random:
+            raise InputError(f"{source} no longer repeats its answers. Audit it on its own.")
+        return EncodedFunction(inner, encoder)
+    model = read_model(folder, trusted)
+    if probe.labels and tuple(probe.labels) != model.labels:
+        raise InputError(
+            f"The model names its own labels ({', '.join(model.labels)}). Drop --labels, and "
+            "match the data's to them with --label-map."
+        )
+    return model
+
+
+def _from_name(name: str, probe: Probe, trusted: bool) -> Classifier:
+    if is_external(name):
+        return open_external(name, probe)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = str(download(name, Path(scratch))) if is_model_uri(name) else name
+        return _from_folder(folder, name, probe, trusted)
+
+
+def open_model(model: ModelSource, probe: Probe, trust_remote_code: bool = False) -> Classifier:
+    """The classifier for anything that commands and functions take as a model."""
+    if isinstance(model, Classifier):
+        return model
+    if isinstance(model, str | os.PathLike):
+        return _from_name(os.fspath(model), probe, trust_remote_code)
+    return from_scorer(scorer_of(model), probe)
+
+
 def load_model(
-    source: str | os.PathLike[str],
+    source: ModelSource,
     *,
+    labels: Sequence[str] = (),
     seed: int | None = None,
     tau_test: float | None = None,
     trust_remote_code: bool = False,
-) -> Network:
-    """Load a folder, a name on the Hugging Face hub, or an MLflow `runs:/` or `models:/` URI.
+) -> Classifier:
+    """Load a folder, a name on the Hugging Face hub, an MLflow URI, or any other MODEL.
 
+    A function or a service is asked about a few sample texts, and `labels` names its columns.
     A model that SIENA patched is random. `seed` makes it repeat, and `tau_test` replaces its τ.
     """
     validate(_Noise, {"seed": seed, "tau_test": tau_test})
-    name = os.fspath(source)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = download(name, Path(scratch)) if is_model_uri(name) else name
-        model = read_model(folder, trust_remote_code)
+    model = open_model(source, Probe(load_data("sample").texts, labels), trust_remote_code)
     model.set_noise(seed, tau_test)
     return model
 
 
-def title_of(model: object) -> str:
-    """What reports and runs call a MODEL, a loaded model or a function."""
+def title_of(model: ModelSource) -> str:
+    """What reports and runs call a model. Of a URL, only the host is safe to show."""
     if isinstance(model, Classifier):
         return model.kind
     if not isinstance(model, str | os.PathLike):
-        return str(getattr(model, "__name__", "function"))
-    if is_model_uri(os.fspath(model)):
-        return str(model)
-    path = Path(model).absolute()
+        plain = "function" if is_function(model) else type(model).__name__
+        return str(getattr(model, "__name__", plain))
+    if is_url(name := os.fspath(model)):
+        return urlsplit(name).netloc.rpartition("@")[2]
+    if is_model_uri(name):
+        return name
+    path = Path(name.removeprefix(PREFIX)).absolute()
     return path.parent.name if path.name == "model" else path.name
 
 
-def on_best_device(model: Network) -> Network:
+def on_best_device(model: Classifier) -> Classifier:
     """Move a costly model to the GPU, if there is one."""
     if model.costly:
         model.place(best_device())
     return model
+
+
+def _kept(fetched: Path) -> Path:
+    """Move a downloaded model to a lasting folder, which is named by its content."""
+    files = sorted(path for path in fetched.rglob("*") if path.is_file())
+    folder = home_folder() / "models" / fingerprint(*(path.read_bytes() for path in files))
+    with staged(folder) as draft:
+        shutil.move(fetched, draft)
+    return folder
 
 
 def keep_locally(values: Any) -> Any:
@@ -68,11 +131,5 @@ def keep_locally(values: Any) -> Any:
         return list(map(keep_locally, values))
     if not (isinstance(values, str) and is_model_uri(values)):
         return values
-    (home_folder() / "models").mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home_folder() / "models") as scratch:
-        fetched = download(values, Path(scratch))
-        files = sorted(path for path in fetched.rglob("*") if path.is_file())
-        folder = home_folder() / "models" / fingerprint(*(path.read_bytes() for path in files))
-        with staged(folder) as draft:
-            fetched.rename(draft)
-    return str(folder)
+    with tempfile.TemporaryDirectory() as scratch:
+        return str(_kept(download(values, Path(scratch))))

@@ -1,15 +1,19 @@
 """Writing a model's predictions for `textward predict`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from textward.api.preparing import Options
 from textward.base.files import write_json_lines
 from textward.base.outputs import claim_file
+from textward.base.pairs import Paired
 from textward.base.progress import SILENT, Progress
 from textward.data.dataset import Dataset
+from textward.evaluation.rows import refuse_unread_pairs
 from textward.models.base import Classifier
+from textward.spec.schema import AuditSpec, validate
 
 # Of a very long text, only the start is seen.
 _LINE = re.compile(rb'\{"text": "(?:[^"\\]|\\.)*+(?:", "prediction": .*"logits": |\\?$)')
@@ -19,6 +23,22 @@ _COSTLY_CHUNK = 256
 
 def _is_predictions(start: bytes) -> bool:
     return _LINE.match(start) is not None
+
+
+def open_for_predictions(
+    source: str,
+    data: Dataset,
+    labels: Sequence[str],
+    seed: int | None,
+    tau_test: float | None,
+    trust_remote_code: bool,
+) -> Classifier:
+    keys = {"labels": labels, "tau_test": tau_test, "trust_remote_code": trust_remote_code}
+    options = validate(Options, {"workers": 1, "seed": seed or 0, **keys})
+    model = options.load(source, data, AuditSpec(max_queries=0), None)
+    refuse_unread_pairs(model, data)
+    model.set_noise(seed, tau_test)
+    return model
 
 
 def write_predictions(
@@ -32,7 +52,8 @@ def write_predictions(
             for first in range(0, len(data), size):
                 texts = data.texts[first : first + size]
                 for text, answer in zip(texts, model.answers(texts), strict=True):
-                    yield {"text": text, **answer, "truncated": model.truncates(text)}
+                    pair = {"pair": text.pair} if isinstance(text, Paired) else {}
+                    yield {"text": text, **answer, "truncated": model.truncates(text), **pair}
                 advance(len(texts))
 
     write_json_lines(out, lines())

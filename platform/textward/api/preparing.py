@@ -1,24 +1,54 @@
-"""What `audit` and `check` do before their first text: load, refuse bad input, find workers."""
+"""What commands do before their first text: load, refuse bad input, and find workers."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from inspect import Parameter
 from typing import cast
 
-from textward.api.models import load_model, on_best_device
+from textward.api.models import ModelSource, on_best_device, open_model
 from textward.base.environment import in_job
-from textward.data.dataset import Dataset
+from textward.base.errors import InputError
+from textward.base.journal import Journal
+from textward.base.progress import Progress
+from textward.data.dataset import Dataset, matching_label
+from textward.data.loading import open_data
+from textward.evaluation.fingerprints import LabelMap
+from textward.evaluation.rows import refuse_misfit
 from textward.methods.context import Context
 from textward.methods.executor import Executor
+from textward.methods.overlapping import overlapping
 from textward.methods.registry import named_methods, require_resources
+from textward.methods.spot_checks import spot_check
 from textward.models.base import Classifier
-from textward.spec.schema import AuditSpec, Count, Seed, Settings, validate
+from textward.models.external.function import PROBE_TEXTS
+from textward.models.external.objects import is_function
+from textward.models.external.opening import Probe
+from textward.spec.schema import (
+    AuditSpec,
+    Count,
+    GoalSpec,
+    Label,
+    Positive,
+    Reading,
+    Seed,
+    Settings,
+    validate,
+)
+
+DataOrSource = Dataset | str | os.PathLike[str]
+
+_REPORT_SECONDS = 0.7
 
 
 class Options(Settings):
+    """How a command's model is loaded, and where it runs."""
+
     workers: Count
     seed: Seed
+    labels: Sequence[Label] = ()
+    trust_remote_code: bool = False
+    tau_test: Positive | None = None
 
     @property
     def here(self) -> bool:
@@ -26,17 +56,69 @@ class Options(Settings):
         return self.workers == 1 and not in_job()
 
     def load(
-        self, source: str | os.PathLike[str], trust_remote_code: bool, tau_test: float | None = None
+        self, source: ModelSource, rows: Dataset, limits: AuditSpec, label_map: LabelMap
     ) -> Classifier:
-        model = load_model(source, tau_test=tau_test, trust_remote_code=trust_remote_code)
+        """The model. One that is known only by its answers is first asked about some rows."""
+        if isinstance(source, Classifier):
+            if self.tau_test is not None:
+                raise InputError("tau_test applies when a model is loaded. Pass it to load_model.")
+            return source
+        likely = dict.fromkeys((label_map or {}).get(it, it) for it in rows.label_names)
+        budget = min(len(rows), limits.limit or len(rows)) * limits.max_queries
+        # Unless a label is protected, a function in memory is judged by its highest score.
+        multi_label = False if is_function(source) and limits.protect is None else None
+        texts = rows.sample(limits.limit, self.seed).texts[:PROBE_TEXTS]
+        probe = Probe(texts, self.labels, list(likely), budget, multi_label)
+        model = open_model(source, probe, self.trust_remote_code)
+        model.set_noise(None, self.tau_test)
         return on_best_device(model) if self.here else model
 
-    def executor(self) -> AbstractContextManager[Executor]:
+    def surrogate(self, source: ModelSource, rows: Dataset) -> Classifier | None:
+        if source is None:
+            return None
+        return open_model(source, Probe(rows.texts[:PROBE_TEXTS]), self.trust_remote_code)
+
+    def executor(self, model: Classifier) -> AbstractContextManager[Executor]:
+        if model.remote:  # one client keeps to the rate, and knows what has been asked
+            return overlapping()
         if self.here:
             return nullcontext(Executor())
         from textward.cluster.actors import actor_pool  # Ray takes a second to import
 
         return actor_pool(self.workers)
+
+
+def read_rows(data: DataOrSource, split: str | None, reading: Reading, goal: GoalSpec) -> Dataset:
+    return data if isinstance(data, Dataset) else open_data(data, split, reading, goal)
+
+
+def input_paths(model: ModelSource, data: DataOrSource, *others: object) -> list[object]:
+    """What a command reads, and so must never replace."""
+    return [model, *(data.sources if isinstance(data, Dataset) else [data]), *others]
+
+
+def in_model_terms(limits: AuditSpec, model: Classifier, label_map: LabelMap) -> AuditSpec:
+    """The same limits. If `protect` is the data's name for a label, it becomes the model's."""
+    name = limits.protect
+    if name is None or matching_label(name, model.labels) is not None:
+        return limits
+    return limits.model_copy(update={"protect": (label_map or {}).get(name, name)})
+
+
+def deadline_of(limits: AuditSpec, began: float, reports: int = 1) -> float | None:
+    """When the audits must end, so that their reports are written within `limits.time` too."""
+    if limits.time is None:
+        return None
+    seconds = float(limits.time)
+    return began + seconds - min(_REPORT_SECONDS * reports, seconds / 4)
+
+
+def take_up(context: Context, journal: Journal, progress: Progress) -> None:
+    """Tie an interrupted run's work to the model, and have a service's answers kept."""
+    context.model.keep_answers(journal)
+    spot_check(context, journal)
+    for note in journal.notes:
+        progress.note(note)
 
 
 def limit_keywords(*declared: str) -> list[Parameter]:
@@ -65,7 +147,7 @@ def refuse_what_cannot_run(
 ) -> None:
     """Check the methods, labels and resources before a run or Ray starts."""
     named_methods(context, context.limits.methods)
-    rows.classes(context.model.labels, label_map)
+    refuse_misfit(context, rows, label_map)
     require_resources(context.limits.methods, context.limits)
 
 

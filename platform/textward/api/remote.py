@@ -17,6 +17,7 @@ from textward.cluster.jobs import Cluster, Job
 from textward.reports.gate import CHECK_FILES
 from textward.reports.hardening import HARDENING_FILES
 from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
+from textward.reports.scan import SCAN_AUDIT_FILES, SCAN_FILES
 from textward.tracking.runs import experiment_named
 from textward.tracking.store import (
     credentials,
@@ -36,6 +37,7 @@ _RESULTS: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sweep": ("sweep", SWEEP_FILES),
     "audit": ("audit", AUDIT_FILES),
     "harden": ("hardening", HARDENING_FILES),
+    "scan": ("scan", SCAN_FILES + SCAN_AUDIT_FILES),
     "check": ("audit", AUDIT_FILES + CHECK_FILES),
 }
 
@@ -88,6 +90,8 @@ def submit(
             "run": run,
             "tracking_uri": tracking_uri(),
             "credentials": credentials(),
+            "originals": shipment.copies,
+            "out": out and str(out),
         }
         write_json(folder / ORDER, order)
         places = {"out": out, "baseline": new_baseline and new_baseline.absolute()}

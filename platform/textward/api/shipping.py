@@ -12,6 +12,8 @@ from textward.data.loading import BUILTIN_DATA, BUILTIN_LABELS, LABEL_LIST
 from textward.data.resources import find_local
 from textward.data.sources import SOURCES
 from textward.data.vectors import BUILTIN_VECTORS
+from textward.models.external.objects import PREFIX, is_file_source, split_source
+from textward.models.external.opening import is_url
 from textward.spec.loading import load_document, locate
 from textward.spec.schema import AuditSpec, Settings
 from textward.threats.tables import BUILTIN_TABLES
@@ -20,9 +22,10 @@ BUILTIN = "builtin"  # the job's TEXTWARD_DATA
 
 _MOST_BYTES = 500 << 20  # Ray refuses a larger package
 _PATH_KEYS = {
-    *("source", "fallback", "table", "from", "pretrained", "embedding"),
+    *("source", "fallback", "table", "append", "from", "pretrained", "embedding"),
     *("surrogate", "synonyms", "synonym_vectors", "encoder"),
 }
+_WRITTEN_OUT: dict[str, type] = {"table": Mapping, "label_map": Mapping, "append": list}
 
 
 def _builtin_files(name: str) -> list[str]:
@@ -44,6 +47,11 @@ class Shipment:
             *_builtin_files(AuditSpec().synonyms),
         ]:
             self._add_builtin(path)
+
+    @property
+    def copies(self) -> dict[str, str]:
+        """For the name of each copy in the job, the path of the user's own."""
+        return {copy: path for path, copy in self._shipped.items()}
 
     @property
     def originals(self) -> list[str]:
@@ -77,6 +85,14 @@ class Shipment:
 
     def add(self, name: str, beside: Path | None = None) -> str:
         """Copy a local path in, and return its name in the job. Other names stay as they are."""
+        if is_file_source(name):
+            place, inner = split_source(name)
+            return f"{PREFIX}{self.add(place, beside)}:{inner}"
+        if is_url(name) and "?" in name:
+            raise InputError(
+                "A job's arguments are stored, and the query of this URL may hold a key. Name the "
+                "service in a YAML file with token_env, and set that variable on the cluster."
+            )
         if name in (*BUILTIN_DATA, *BUILTIN_TABLES, *BUILTIN_VECTORS):
             for relative in _builtin_files(name):
                 self._add_builtin(relative)
@@ -102,9 +118,9 @@ class Shipment:
         if not isinstance(value, Mapping) or (is_path and not value.keys() <= {"choice"}):
             return value
         return {
-            # A table that is written out, and a label map, hold users' words and no keys of ours.
+            # Tables and phrases that are written out, and a label map, hold users' words.
             key: item
-            if key in ("table", "label_map") and isinstance(item, Mapping)
+            if isinstance(item, _WRITTEN_OUT.get(key, ()))
             else self._rewritten(item, beside, key in _PATH_KEYS or (is_path and key == "choice"))
             for key, item in value.items()
         }
@@ -113,6 +129,7 @@ class Shipment:
         """Copy a spec or a suite in, with every file that it names."""
         document, beside = load_document(schema, path)
         write_json(
-            self.folder / "document.yaml", self._rewritten(document.model_dump(mode="json"), beside)
+            self.folder / "document.yaml",
+            self._rewritten(document.model_dump(mode="json", exclude_unset=True), beside),
         )
         return "document.yaml"

@@ -55,7 +55,8 @@ def gradients_of(
             own = torch.from_numpy(np.arange(logits.shape[1]) == labels[rows, None]).to(
                 logits.device
             )
-            odds = logits[own] - logits.masked_fill(own, -torch.inf).logsumexp(1)
+            rivals = 0 if model.multi_label else logits.masked_fill(own, -torch.inf).logsumexp(1)
+            odds = logits[own] - rivals
             (gradient,) = torch.autograd.grad(odds.sum(), embedded.vectors, materialize_grads=True)
         gradients |= zip(rows, np.nan_to_num(as_array(gradient), posinf=0, neginf=0), strict=True)
     return [Gradient(model.layout(text), gradients[row]) for row, text in enumerate(texts)]

@@ -166,7 +166,7 @@ class Query(Request):
         draws = np.full((asked, target.view.draws, len(model.labels)), np.nan)
         if texts:
             rows = [target.states[hash(text)] for text in texts]
-            states = np.array(rows, object if isinstance(rows[0], str) else None)
+            states = np.fromiter(rows, object) if isinstance(rows[0], str) else np.array(rows)
             draws[: len(texts)] = context.meter.draw(model, states, target.next_keys(len(texts)))
         return Answer.of(context.goal, draws, target.case.label)
 

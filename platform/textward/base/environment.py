@@ -3,11 +3,13 @@
 import atexit
 import gc
 import importlib
+import json
 import os
 from pathlib import Path
 
 IN_JOB = "TEXTWARD_IN_JOB"
 JOB_FILES = "textward_job_files"
+ORIGINALS = "TEXTWARD_ORIGINALS"  # in a job: the submitter's path of each shipped file, as JSON
 
 NO_TELEMETRY = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -50,6 +52,12 @@ def enter_job_folder() -> None:
     under running processes wherever two nodes share a disk.
     """
     os.chdir(importlib.import_module(JOB_FILES).__path__[0])
+
+
+def submitted_path(name: str | os.PathLike[str]) -> Path:
+    """The absolute path of a file. In a job, that of the user's file of which it is a copy."""
+    originals = json.loads(os.environ.get(ORIGINALS, "{}"))
+    return Path(originals.get(os.fspath(name), name)).expanduser().absolute()
 
 
 def home_folder() -> Path:

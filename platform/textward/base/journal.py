@@ -1,6 +1,7 @@
 """A journal of finished work, from which an interrupted run resumes."""
 
 import json
+import threading
 import uuid
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,8 @@ from textward.base.version import __version__
 
 FORMAT = 2  # since 2, each line ends with its checksum
 JOURNAL = ".progress.jsonl"
+
+_WRITING = threading.Lock()  # a service's answers arrive on several threads
 
 
 @cache
@@ -116,7 +119,7 @@ class Journal:
         if self.path is None:
             return
         self.begin()
-        with self.path.open("a", encoding="ascii") as file:
+        with _WRITING, self.path.open("a", encoding="ascii") as file:
             file.write(json.dumps(_line(key, to_json(shape, value))) + "\n")
 
     def recall_series(self, name: str, shape: Any) -> list[Any]:

@@ -15,7 +15,8 @@ from textward.base.files import checksum, naming_damage, read_versioned, write_j
 
 FORMAT = 1
 
-Kind = Literal["audit", "training", "sweep", "comparison", "hardening"]  # a check is an audit
+# A check is an audit.
+Kind = Literal["audit", "training", "sweep", "comparison", "hardening", "scan"]
 
 # The file that marks a result as finished, and a key that tells it from a user's file of that name.
 MAIN_FILES: dict[Kind, tuple[str, str]] = {
@@ -24,6 +25,7 @@ MAIN_FILES: dict[Kind, tuple[str, str]] = {
     "sweep": ("summary.json", "defenses"),
     "comparison": ("comparison.json", "groups"),
     "hardening": ("hardening.json", "candidates"),
+    "scan": ("scan.json", "threats"),
 }
 
 _MODEL = (

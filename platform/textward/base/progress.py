@@ -1,5 +1,6 @@
 """The interface for progress bars and notes. The library is silent; the command line draws."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,10 @@ class Progress:
     @contextmanager
     def bar(self, description: str, total: float) -> Iterator[Advance]:
         yield lambda amount: None
+
+    def began(self) -> float:
+        """When the user began to wait, on the clock of `time.monotonic`."""
+        return time.monotonic()
 
     def note(self, message: str) -> None:
         """Tell the user something that is no error."""

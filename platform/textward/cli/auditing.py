@@ -9,11 +9,12 @@ from typer import Option
 from textward.cli.jobs import sent_to_cluster
 from textward.cli.options import (
     Address,
+    AnyModel,
     Data,
     Detach,
     Force,
     LabelMap,
-    Model,
+    Labels,
     NoTrack,
     OutFolder,
     Resume,
@@ -25,6 +26,7 @@ from textward.cli.options import (
     given_flags,
     named_data,
     parse_label_map,
+    parse_labels,
 )
 from textward.spec.schema import AuditSpec, Reading, ThreatSpec
 from textward.spec.signatures import with_keywords
@@ -35,11 +37,12 @@ REGRESSION = 1
 @with_keywords([*flags(ThreatSpec), *flags(AuditSpec), *flags(Reading)])
 def audit(
     context: typer.Context,
-    model: Model,
+    model: AnyModel,
     data: Data,
     out: OutFolder,
     *,
     split: Split = None,
+    labels: Labels = None,
     label_map: LabelMap = None,
     tau_test: TauTest = None,
     trust_remote_code: TrustCode = False,
@@ -56,6 +59,7 @@ def audit(
     if sent_to_cluster(context, "audits"):
         return
     from textward.api import auditing
+    from textward.api.models import title_of
     from textward.cli.terminal import TerminalProgress, say, show_sections
     from textward.reports.comparison import Entry
     from textward.reports.sections import audit_section
@@ -66,6 +70,7 @@ def audit(
         named_data(context),
         Threat(**given_flags(context, ThreatSpec)),
         out=out,
+        labels=parse_labels(labels),
         label_map=parse_label_map(label_map or []),
         tau_test=tau_test,
         trust_remote_code=trust_remote_code,
@@ -74,27 +79,29 @@ def audit(
         resume=resume,
         track=not no_track,
         force=force,
-        progress=TerminalProgress(),
+        progress=TerminalProgress(context.obj),
         **given_flags(context, AuditSpec),
     )
-    show_sections([audit_section(Entry(model, result))])
+    show_sections([audit_section(Entry(title_of(model), result))])
     say(f"Report: {out / 'report.html'}")
 
 
 def check(
     context: typer.Context,
-    model: Model,
+    model: AnyModel,
     suite: Annotated[Path, Option(metavar="FILE", help="A YAML suite.")],
     baseline: Annotated[Path, Option(metavar="DIR", help="The audit to compare with.")],
     update_baseline: Annotated[
         bool, Option("--update-baseline", help="Make this audit the baseline.")
     ] = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the reports here.")] = None,
+    labels: Labels = None,
     seed: Annotated[
         int | None, Option(help="For the attacks and the noise; the sample stays.")
     ] = None,
     trust_remote_code: TrustCode = False,
     workers: Workers = 1,
+    resume: Resume = False,
     address: Address = None,
     detach: Detach = False,
     force: Force = False,
@@ -113,6 +120,8 @@ def check(
         baseline,
         update_baseline=update_baseline,
         out=out,
+        labels=parse_labels(labels),
+        resume=resume,
         seed=seed,
         trust_remote_code=trust_remote_code,
         workers=workers,

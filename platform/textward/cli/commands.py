@@ -1,12 +1,13 @@
 """The commands. Each imports what it needs when it runs, so that --help answers at once."""
 
+import time
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from textward.base.version import __version__
-from textward.cli import auditing, hardening, jobs, tools, training
+from textward.cli import auditing, hardening, jobs, scanning, tools, training
 
 app = typer.Typer(
     add_completion=False,
@@ -23,7 +24,14 @@ jobs_app = typer.Typer(
 app.add_typer(jobs_app, name="jobs")
 
 for command in (
-    *(hardening.harden, training.init, training.sweep, training.train, training.patch),
+    *(
+        scanning.scan,
+        hardening.harden,
+        training.init,
+        training.sweep,
+        training.train,
+        training.patch,
+    ),
     *(auditing.audit, auditing.check, auditing.compare),
     *(tools.predict, tools.counter_fit, tools.ui),
 ):
@@ -42,8 +50,10 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def textward(
+    context: typer.Context,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Attack, harden and certify text classifiers against word and character changes."""
+    context.obj = time.monotonic()  # --time counts the imports too

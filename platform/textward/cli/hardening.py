@@ -8,11 +8,12 @@ from typer import Option
 from textward.cli.jobs import sent_to_cluster
 from textward.cli.options import (
     Address,
+    AnyModel,
     Data,
     Detach,
     Force,
     LabelMap,
-    Model,
+    Labels,
     NoTrack,
     OutFolder,
     Resume,
@@ -23,6 +24,7 @@ from textward.cli.options import (
     flags,
     given_flags,
     parse_label_map,
+    parse_labels,
 )
 from textward.spec.encoding import HardenOptions
 from textward.spec.schema import AuditSpec, Reading, ThreatSpec
@@ -34,11 +36,12 @@ TOO_COSTLY = 1
 @with_keywords([*flags(ThreatSpec), *flags(HardenOptions), *flags(AuditSpec), *flags(Reading)])
 def harden(
     context: typer.Context,
-    model: Model,
+    model: AnyModel,
     data: Data,
     out: OutFolder,
     *,
     split: Split = None,
+    labels: Labels = None,
     label_map: LabelMap = None,
     tau_test: TauTest = None,
     trust_remote_code: TrustCode = False,
@@ -65,6 +68,7 @@ def harden(
         Threat(**given_flags(context, ThreatSpec)),
         out=out,
         split=split,
+        labels=parse_labels(labels),
         label_map=parse_label_map(label_map or []),
         tau_test=tau_test,
         trust_remote_code=trust_remote_code,
@@ -73,7 +77,7 @@ def harden(
         resume=resume,
         track=not no_track,
         force=force,
-        progress=TerminalProgress(),
+        progress=TerminalProgress(context.obj),
         **given_flags(context, HardenOptions)
         | given_flags(context, AuditSpec)
         | given_flags(context, Reading),

@@ -1,12 +1,13 @@
 """What a job runs on the cluster: the submitted command, and then the upload of its results."""
 
+import json
 import os
 import shutil
 import sys
 from pathlib import Path
 
 from textward.api.remote import FORMAT, ORDER, RESULTS
-from textward.base.environment import home_folder
+from textward.base.environment import ORIGINALS, home_folder
 from textward.base.files import read_versioned, write_lines
 from textward.base.journal import JOURNAL
 from textward.base.manifests import stored_results
@@ -26,6 +27,8 @@ def run_job() -> None:
     )
     reach_run(order["run"])
     out = home_folder() / "jobs" / order["folder"]
+    places = {str(out): order["out"]} if order.get("out") else {}
+    os.environ[ORIGINALS] = json.dumps(order.get("originals", {}) | places)
     subject = out.with_suffix(".subject")  # what the folder's result answers
 
     def has_result() -> bool:

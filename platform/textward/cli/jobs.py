@@ -25,7 +25,7 @@ Destination = Annotated[
 ]
 
 _STAYS_HERE = ("address", "detach", "out", "force", "no_track")
-_FILES = ("model", "data", "surrogate", "synonyms", "synonym_vectors", "encoder")
+_FILES = ("model", "data", "surrogate", "synonyms", "synonym_vectors", "encoder", "append")
 
 
 def _arguments(context: typer.Context, shipment: "Shipment") -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Union, cast, get_args, get_ori
 from typer import Argument, Context, Option
 
 from textward.base.errors import InputError
-from textward.spec.schema import Reading, Settings, validate
+from textward.spec.schema import GoalSpec, Reading, Settings, validate
 
 if TYPE_CHECKING:
     from textward.data.dataset import Dataset
@@ -19,8 +19,22 @@ Model = Annotated[
     str,
     Argument(metavar="MODEL", help="A folder, a Hugging Face name, or a runs:/ or models:/ URI."),
 ]
+AnyModel = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A folder, a Hugging Face name, a runs:/ or models:/ URI, python:file.py:name, "
+        "or a service's URL or YAML file.",
+    ),
+]
+Labels = Annotated[
+    str | None, Option(metavar="A,B", help="The names of the model's columns, if it gives none.")
+]
 TrustCode = Annotated[
-    bool, Option("--trust-remote-code", help="Run the code that a Hugging Face model brings.")
+    bool,
+    Option(
+        "--trust-remote-code", help="Run the code, or call the service, that a saved model names."
+    ),
 ]
 TauTest = Annotated[float | None, Option(help="The τ of a patched model at inference.")]
 LabelMap = Annotated[
@@ -81,13 +95,17 @@ def parse_label_map(pairs: list[str]) -> dict[str, str]:
     return dict(part.split("=", 1) for part in parts)
 
 
+def parse_labels(names: str | None) -> list[str]:
+    return [it.strip() for it in names.split(",")] if names else []
+
+
 def reading_flags(context: Context) -> Reading:
     return validate(Reading, given_flags(context, Reading))
 
 
-def named_data(context: Context, labelled: bool = True) -> "Dataset":
-    """The rows that a command's DATA, --split and reading flags name."""
+def named_data(context: Context, **goal: object) -> "Dataset":
+    """The rows that a command's DATA, --split, reading and goal flags name."""
     from textward.data.loading import open_data
 
-    given = context.params
-    return open_data(given["data"], given["split"], reading_flags(context), labelled)
+    given, question = context.params, validate(GoalSpec, given_flags(context, GoalSpec) | goal)
+    return open_data(given["data"], given["split"], reading_flags(context), question)

@@ -57,7 +57,8 @@ def show_sections(sections: Iterable["Section"]) -> None:
 class TerminalProgress(Progress):
     """Live bars on a terminal; in a log, a line now and then."""
 
-    def __init__(self) -> None:
+    def __init__(self, began: float | None = None) -> None:
+        self._began = began or time.monotonic()
         self._bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -70,6 +71,9 @@ class TerminalProgress(Progress):
             refresh_per_second=4,
             speed_estimate_period=600,
         )
+
+    def began(self) -> float:
+        return self._began
 
     def note(self, message: str) -> None:
         say(message, stderr=True)

@@ -8,29 +8,37 @@ import typer
 from typer import Argument, Option
 
 from textward.cli.options import (
+    AnyModel,
     Data,
     Force,
-    Model,
+    Labels,
     OutFile,
     Split,
     TauTest,
     TrustCode,
     flags,
     named_data,
+    parse_labels,
 )
-from textward.spec.schema import Reading
+from textward.spec.schema import GoalSpec, Reading
 from textward.spec.signatures import with_keywords
 
 _SKIPPED_SHOWN = 50
 
 
-@with_keywords(flags(Reading, "text_column", "encoding", "header", "sheet"))
+@with_keywords(
+    [
+        *flags(Reading, "text_column", "encoding", "header", "sheet"),
+        *flags(GoalSpec, "pair_column", "pair_first"),
+    ]
+)
 def predict(
     context: typer.Context,
-    model: Model,
+    model: AnyModel,
     data: Data,
     out: OutFile,
     split: Split = None,
+    labels: Labels = None,
     seed: Annotated[int | None, Option(help="Makes a patched model repeat.")] = None,
     tau_test: TauTest = None,
     trust_remote_code: TrustCode = False,
@@ -38,14 +46,15 @@ def predict(
     **_: Any,
 ) -> None:
     """Write each row's prediction and logits as JSON Lines."""
-    from textward.api.models import load_model, on_best_device
-    from textward.api.predicting import write_predictions
+    from textward.api.predicting import open_for_predictions, write_predictions
     from textward.cli.terminal import TerminalProgress, say, warn
 
-    rows = named_data(context, labelled=False)
-    loaded = load_model(model, seed=seed, tau_test=tau_test, trust_remote_code=trust_remote_code)
-    write_predictions(on_best_device(loaded), rows, out, force, TerminalProgress())
-    warn(rows.warnings())
+    rows = named_data(context, unlabelled=True)
+    loaded = open_for_predictions(
+        model, rows, parse_labels(labels), seed, tau_test, trust_remote_code
+    )
+    write_predictions(loaded, rows, out, force, TerminalProgress())
+    warn([*rows.warnings(), *loaded.warnings()])
     say(f"Wrote {len(rows):,} predictions to {out}")
 
 
@@ -80,7 +89,7 @@ def ui(
     serve(host, port)
 
 
-@with_keywords(flags(Reading))
+@with_keywords([*flags(Reading), *flags(GoalSpec, "protect", "pair_column")])
 def inspect(
     context: typer.Context,
     data: Annotated[str, Argument(metavar="DATA", help="As for --data.")],

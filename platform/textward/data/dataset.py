@@ -2,17 +2,21 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from textward.base.arrays import Ints
 from textward.base.errors import InputError
 from textward.base.files import fingerprint
+from textward.base.pairs import Paired, stored_text
+from textward.base.spool import Spool
+
+Item = TypeVar("Item")
 
 _TITLES = ("above the header", "repeats the header")
 
@@ -38,12 +42,31 @@ class Dataset:
         return f"Dataset({self.name}, split={self.split}, rows={len(self)})"
 
     @classmethod
-    def of(cls, texts: Iterable[str], labels: Iterable[object], name: str = "data") -> Self:
-        """A data set from lists in memory."""
-        rows, names = tuple(texts), tuple(map(str, labels))
-        if not rows or len(rows) != len(names) or not all(isinstance(row, str) for row in rows):
+    def of(
+        cls,
+        texts: Iterable[str],
+        labels: Iterable[object] | None,
+        name: str = "data",
+        *,
+        pairs: Iterable[str] | None = None,
+    ) -> Self:
+        """A data set from lists in memory. `pairs` are second texts, which are never edited."""
+        rows, seconds = tuple(texts), None if pairs is None else tuple(pairs)
+        names = None if labels is None else tuple(map(str, labels))
+        sizes = {len(it) for it in (rows, names, seconds) if it is not None}
+        strings = all(isinstance(row, str) for row in rows + (seconds or ()))
+        if not (rows and strings and len(sizes) == 1):
             raise InputError("Give at least one text, each as a string, and one label for each.")
-        return cls(name, None, rows, names, order_labels(names), tuple(range(len(rows))))
+        rows = tuple(map(Paired, rows, seconds)) if seconds else rows
+        return cls(name, None, rows, names, order_labels(names or ()), tuple(range(len(rows))))
+
+    @property
+    def paired(self) -> bool:
+        return bool(self.texts) and isinstance(self.texts[0], Paired)
+
+    def labelled(self, labels: Sequence[str]) -> Self:
+        """The same rows with other labels."""
+        return replace(self, labels=labels, label_names=order_labels(labels))
 
     def take(self, rows: Sequence[int], split: str | None = None) -> Self:
         return replace(
@@ -53,6 +76,15 @@ class Dataset:
             labels=tuple(self.labels[row] for row in rows) if self.labels else None,
             indices=tuple(self.indices[row] for row in rows),
         )
+
+    def without_rows(self, rows: Container[int]) -> Self:
+        """The other rows, on disk if they are many."""
+
+        def kept(items: Iterable[Item]) -> Sequence[Item]:
+            return Spool(it for row, it in enumerate(items) if row not in rows).settled()
+
+        labels = kept(self.labels) if self.labels else None
+        return replace(self, texts=kept(self.texts), labels=labels, indices=kept(self.indices))
 
     def in_memory(self) -> Self:
         """The same rows in plain lists, which are faster than spools for random access."""
@@ -72,6 +104,8 @@ class Dataset:
         )
 
     def renamed(self, label_map: Mapping[str, str]) -> Self:
+        if self.labels is None:
+            return self
         labels, names = (
             tuple(label_map.get(label, label) for label in part)
             for part in (self.required_labels(), self.label_names)
@@ -80,7 +114,10 @@ class Dataset:
 
     def required_labels(self) -> Sequence[str]:
         if self.labels is None:
-            raise InputError(f"{self.name} has no labels. Name their column with --label-column.")
+            raise InputError(
+                f"{self.name} has no labels. Name their column with --label-column, or audit it "
+                "with --unlabelled."
+            )
         return self.labels
 
     def label_counts(self) -> dict[str, int]:
@@ -130,10 +167,16 @@ class Dataset:
 
     @cached_property
     def _fingerprint(self) -> str:
-        return fingerprint(self.texts, self.labels)
+        texts = Spool(map(stored_text, self.texts)) if self.paired else self.texts
+        return fingerprint(texts, self.labels)
 
     def fingerprint(self) -> str:
         return self._fingerprint
+
+
+def without(label: str) -> str:
+    """The name of the class of texts that lack a label."""
+    return f"not {label}"
 
 
 def matching_label(label: str, names: Sequence[str]) -> int | None:

@@ -9,11 +9,13 @@ import regex
 
 from textward.base.arrays import Flags
 from textward.base.noise import Keys
+from textward.base.pairs import Paired
 
 _IGNORED = regex.compile(r"[\s\p{P}\p{Cf}]+")
 
 
 def _digest(text: str) -> bytes:
+    text = " ".join(text.parts()) if isinstance(text, Paired) else text
     folded = unicodedata.normalize("NFKC", text).casefold()
     core = _IGNORED.sub("", folded) or folded.strip()
     return hashlib.blake2b(core.encode(errors="surrogatepass"), digest_size=8).digest()

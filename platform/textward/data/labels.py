@@ -10,7 +10,7 @@ from textward.base.spool import Spool
 from textward.data.dataset import order_labels
 from textward.data.readers.sheet import NoLabel
 
-ONE_LABEL_CURE = "Give each row one label, or make a yes/no column for the label that matters."
+ONE_LABEL_CURE = "Name the label that matters with --protect, or give each row one label."
 
 # What pandas and spreadsheets write for a missing value. "NA" and "None" can be real classes.
 _NO_VALUE = re.compile(r"|[nN]a[nN]|<NA>|-?inf|#N/A|#[A-Z/0]+[!?]|\[\]")
@@ -41,7 +41,7 @@ def read_label(cell: object, where: str) -> str:
     if isinstance(cell, list):
         if len(cell) > 1:
             raise InputError(
-                f"{where}: {cell!r:.60} is several labels, and multi-label data cannot be read. "
+                f"{where}: {cell!r:.60} is several labels, as in multi-label data. "
                 + ONE_LABEL_CURE
             )
         cell = cell[0] if cell else None

@@ -15,7 +15,7 @@ from textward.data.readers.columns import to_dataset
 from textward.data.readers.formats import FORMATS, read_sheet
 from textward.data.resources import find_local, find_resource
 from textward.data.sources import SOURCES
-from textward.spec.schema import Reading, validate
+from textward.spec.schema import GoalSpec, Reading, validate
 
 BUILTIN_LABELS = {
     "sst2": ("negative", "positive"),
@@ -34,6 +34,7 @@ LABEL_LIST = "labels.txt"
 _USUAL_SPLITS = ("train", "validation", "test")
 _SPLIT_ALIASES = {"val": "validation", "valid": "validation", "dev": "validation"}
 _MOST_LIST_BYTES = 16 << 20
+PLAIN = GoalSpec()
 
 
 class DataSource:
@@ -56,7 +57,8 @@ class DataSource:
             self._files = _folder_parts(path) if path.is_dir() else {None: path}
             self.splits = [] if None in self._files else list(map(str, self._files))
 
-    def read(self, split: str | None, labelled: bool = True) -> Dataset:
+    def read(self, split: str | None, goal: GoalSpec = PLAIN) -> Dataset:
+        """The rows of a split. The goal decides whether labels and pairs are read, and how."""
         if split is not None and None in self._files and split not in self._files:
             kind = "holds only classes," if self._files[None].is_dir() else "is a lone file"
             raise InputError(f"{self.name} {kind} with no split '{split}'. Name no split.")
@@ -77,7 +79,8 @@ class DataSource:
                 sheet = read_class_folders(path, self._reading)
                 names = _listed_names((path if split is None else path.parent) / LABEL_LIST)
             else:
-                sheet, listing = read_sheet(path, self._reading, labelled), path.parent / LABEL_LIST
+                sheet = read_sheet(path, self._reading, not goal.unlabelled)
+                listing = path.parent / LABEL_LIST
                 names = BUILTIN_LABELS[self.name] if builtin else _listed_names(listing)
         data = to_dataset(
             sheet,
@@ -86,7 +89,7 @@ class DataSource:
             origin=origin,
             reading=self._reading,
             label_names=names,
-            labelled=labelled,
+            goal=goal,
         )
         return replace(data, sources=() if self._hub else (path.absolute(),))
 
@@ -162,11 +165,11 @@ def _folder_parts(folder: Path) -> dict[str | None, Path]:
 
 
 def open_data(
-    source: str | os.PathLike[str], split: str | None, reading: Reading, labelled: bool = True
+    source: str | os.PathLike[str], split: str | None, reading: Reading, goal: GoalSpec = PLAIN
 ) -> Dataset:
     """Read rows as `load_data` does, but keep them on disk for work that reads them in order."""
     found = DataSource(source, reading)
-    return found.read(split or ("test" if found.splits else None), labelled)
+    return found.read(split or ("test" if found.splits else None), goal)
 
 
 def load_data(
@@ -180,13 +183,19 @@ def load_data(
     sheet: str | None = None,
     skip_labels: str | int | Sequence[str | int] | None = None,
     labelled: bool = True,
+    pair_column: str | int | None = None,
+    pair_first: bool = False,
+    protect: str | None = None,
 ) -> Dataset:
     """Read a split (`test` by default) of a data set or a folder, or every row of a file.
 
     The keywords settle what is ambiguous. Rows with one of `skip_labels` are left out, and ""
-    stands for no label. With `labelled=False` only the texts are read.
+    stands for no label. With `labelled=False` only the texts are read. With `protect`, a
+    multi-label file is read as whether each row has that label.
     """
     columns = {"text_column": text_column, "label_column": label_column}
     options = {"encoding": encoding, "header": header, "sheet": sheet, "skip_labels": skip_labels}
     reading = validate(Reading, {**columns, **options})
-    return open_data(source, split, reading, labelled).in_memory()
+    pairs = {"pair_column": pair_column, "pair_first": pair_first}
+    goal = validate(GoalSpec, {"unlabelled": not labelled, "protect": protect, **pairs})
+    return open_data(source, split, reading, goal).in_memory()

@@ -1,7 +1,8 @@
 """The three splits that training needs, made where the data lacks them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +11,8 @@ from textward.base.errors import InputError
 from textward.base.noise import Keys
 from textward.data.dataset import Dataset
 from textward.data.duplicates import is_among, text_keys
-from textward.data.loading import DataSource
-from textward.spec.schema import DataSpec
+from textward.data.loading import PLAIN, DataSource
+from textward.spec.schema import DataSpec, GoalSpec
 
 HELD_OUT_SHARE = 0.1
 
@@ -44,7 +45,7 @@ def hold_out(data: Dataset, names: list[str], seed: int, seen: Keys) -> list[Dat
     The rest of `data`, then a stratified split for each name. Near-duplicates stay together. Texts
     whose keys are `seen` are held out only where a class has too few others.
     """
-    labels, keys = data.required_labels(), text_keys(data.texts)
+    labels, keys = data.labels or [""] * len(data), text_keys(data.texts)
     is_seen = is_among(keys, seen)
     rows_of: dict[int, list[int]] = defaultdict(list)
     for row, key in enumerate(keys.tolist()):
@@ -52,7 +53,7 @@ def hold_out(data: Dataset, names: list[str], seed: int, seen: Keys) -> list[Dat
     groups = list(rows_of.values())
     parts: list[list[int]] = [[] for _ in range(len(names) + 1)]
     order = np.random.default_rng(seed).permutation(len(groups)).tolist()
-    for label, count in data.label_counts().items():
+    for label, count in (data.label_counts() or {"": len(data)}).items():
         mine = [groups[at] for at in order if labels[groups[at][0]] == label]
         if len(mine) <= len(names):
             raise InputError(
@@ -71,34 +72,43 @@ def hold_out(data: Dataset, names: list[str], seed: int, seen: Keys) -> list[Dat
     return [data.take(sorted(p), name) for p, name in zip(parts, ["train", *names], strict=True)]
 
 
-def load_splits(spec: DataSpec, seed: int, seen: Keys = _NO_KEYS) -> Splits:
-    """Load or make the training, validation and test splits.
+def read_splits(spec: DataSpec, goal: GoalSpec = PLAIN) -> dict[str, Dataset]:
+    """The training rows, and the validation and test rows where the data has its own."""
+    source = DataSource(spec.source, spec)
+    named = {"validation": spec.validation_split, "test": spec.test_split}
+    if len({spec.train_split, *named.values()}) < 3:
+        raise InputError("data: the training, validation and test splits must differ. Rename one.")
+    lone = not source.splits and spec.train_split == "train"
+    # A split under its default name may be absent; one that the spec names may not.
+    present = {role: name for role, name in named.items() if name != role or name in source.splits}
+    return {
+        role: source.read(name, goal).in_memory().renamed(spec.label_map)
+        for role, name in {"train": None if lone else spec.train_split, **present}.items()
+    }
+
+
+def complete_splits(parts: Mapping[str, Dataset], seed: int, seen: Keys = _NO_KEYS) -> Splits:
+    """Take the splits that are missing out of the training rows.
 
     `seen` are the `text_keys` of the rows that a starting model was trained on.
     """
-    source = DataSource(spec.source, spec)
-    lone = not source.splits and spec.train_split == "train"
-    train = source.read(None if lone else spec.train_split).in_memory().renamed(spec.label_map)
-    if len(train.label_counts()) < 2:
+    train, held = parts["train"], {role: it for role, it in parts.items() if role != "train"}
+    if len(train.label_counts()) == 1:
         raise InputError(
             f"Every training row of {train.name} has the label {train.required_labels()[0]!r}. "
             "Add rows of a second class, or check the label column."
         )
-    named = {"validation": spec.validation_split, "test": spec.test_split}
-    if len({spec.train_split, *named.values()}) < 3:
-        raise InputError("data: the training, validation and test splits must differ. Rename one.")
-    # A split under its default name may be absent; one that the spec names may not.
-    missing = [role for role, name in named.items() if name == role and name not in source.splits]
-    held = {
-        role: source.read(name).in_memory().renamed(spec.label_map)
-        for role, name in named.items()
-        if role not in missing
-    }
-    if missing:
+    if missing := [role for role in ("validation", "test") if role not in held]:
         train, *made = hold_out(train, missing, seed, seen)
         held |= zip(missing, made, strict=True)
-    train = train.sample(spec.train_limit, seed)
-    for part in held.values():
+    return Splits(train, held["validation"], held["test"], bool(missing))
+
+
+def load_splits(spec: DataSpec, seed: int, seen: Keys = _NO_KEYS, goal: GoalSpec = PLAIN) -> Splits:
+    """Load or make the splits for training, in which every label has training rows."""
+    splits = complete_splits(read_splits(spec, goal), seed, seen)
+    train = splits.train.sample(spec.train_limit, seed)
+    for part in (splits.validation, splits.test):
         if lacking := {label.casefold() for label in part.label_counts()} - {
             label.casefold() for label in train.label_counts()
         }:
@@ -106,4 +116,4 @@ def load_splits(spec: DataSpec, seed: int, seen: Keys = _NO_KEYS) -> Splits:
                 f"The {part.split} split of {part.name} has the label {min(lacking)!r}, which "
                 "no training row has. Add training rows for it, or fix the label."
             )
-    return Splits(train, held["validation"], held["test"], bool(missing))
+    return replace(splits, train=train)

@@ -40,7 +40,7 @@ def half_of_pair(header: list[str], columns: Columns, text: int | None, label: i
             if one != other and _are_pair(header[one], header[other]):
                 return (
                     f"{header[one]!r} and {header[other]!r} look like a sentence pair, and the "
-                    "model gets only one column. If it needs both, join them in one column."
+                    "model gets only one column. If it needs both, add --pair-column."
                 )
     return ""
 
@@ -60,7 +60,7 @@ def label_per_column(header: list[str], columns: Columns, label: int | None) -> 
     return (
         f"{', '.join(repr(header[at]) for at in flags[:8])} each hold 0 or 1, as in multi-label "
         "data, and only one column is read as the label. Take them one at a time with "
-        "--label-column, or merge them into one column of class names."
+        "--protect, or merge them into one column of class names."
     )
 
 

@@ -19,6 +19,7 @@ from textward.encoders.listing import remaining_sites
 from textward.methods.goal import Misclassify
 from textward.models.base import predictions
 from textward.models.network import Network
+from textward.models.precision import mixed_precision
 from textward.models.wrappers.encoded import EncodedModel, EncodedSettings
 from textward.spec.encoding import EncodingOptions
 from textward.threats.space import Space
@@ -41,7 +42,7 @@ class RobustEncoding(Defense[EncodingOptions]):
         return options.fine_tune
 
     @classmethod
-    def wrap(cls, options: EncodingOptions, model: Network, corpus: Corpus) -> Network:
+    def wrap(cls, options: EncodingOptions, model: Network, corpus: Corpus) -> EncodedModel:
         if options.fine_tune and model.wrapped:
             raise InputError(f"A finished {model.kind} cannot be fine-tuned. Set fine_tune to 0.")
         if options.fine_tune:
@@ -73,12 +74,13 @@ class RobustEncoding(Defense[EncodingOptions]):
         sizes = [len(it) for it in choices]
         if max(sizes) > 1:
             base.eval()
-            with torch.no_grad():
+            with torch.no_grad(), mixed_precision(base.device, base.costly):
                 logits = base.logit_rows([it for own in choices for it in own], rough=True)
             base.train()
             margins = split_by(Misclassify().margins(logits, np.repeat(batch.labels, sizes)), sizes)
             choices = [[own[it.argmin()]] for own, it in zip(choices, margins, strict=True)]
-        return cross_entropy(base([own[0] for own in choices]), batch.targets)
+        with mixed_precision(base.device, base.costly):
+            return cross_entropy(base([own[0] for own in choices]), batch.targets)
 
     def is_faithful(self, validation: Corpus) -> bool:
         assert self.original is not None, "a patch always has one"

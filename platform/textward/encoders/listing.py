@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, product
 
 from textward.encoders.portable.encoder import Encoder
 from textward.encoders.portable.skeleton import Skeleton
+from textward.threats.phrases import side
 from textward.threats.space import Edit, Edits, Site, Space
 
 _STATE_COST = 100  # a state here takes about as long as so many steps of a compiled search
@@ -34,8 +35,12 @@ def remaining_sites(encoder: Encoder, space: Space) -> list[Site]:
     """The sites without the edits that the skeleton erases, and with one edit for each skeleton."""
     return [
         Site(start, end, kept)
-        for start, end, alternatives in space.sites
-        if (kept := _distinct(encoder.skeleton, space.text[start:end], alternatives))
+        for start, end, others in space.sites
+        if (
+            kept := others
+            if side(others[0])
+            else _distinct(encoder.skeleton, space.text[start:end], others)
+        )
     ]
 
 
@@ -108,10 +113,10 @@ def _walk(
     return found, spent
 
 
-def list_encodings(
+def _list_text(
     encoder: Encoder, text: str, sites: list[Site], budget: int, most_texts: int, most_steps: int
-) -> Listing:
-    """The encodings of the members with at most `budget` edits, those with the fewest first."""
+) -> tuple[Listing, int]:
+    """The encodings under edits that are not phrases, and the steps that they took."""
     listing: Listing = {"": ()}
     settled, spent = "", 0  # what all encodings have next, which is added only when they differ
     for start, piece, own in _pieces(encoder, text, sites):
@@ -141,5 +146,31 @@ def list_encodings(
             settled = ""
         if spent > most_steps:
             raise TooManyError
-    ordered = sorted(listing.items(), key=lambda it: len(it[1]))
-    return {_joined(before, settled): edits for before, edits in ordered}
+    return {_joined(before, settled): edits for before, edits in listing.items()}, spent
+
+
+def list_encodings(
+    encoder: Encoder, text: str, sites: list[Site], budget: int, most_texts: int, most_steps: int
+) -> Listing:
+    """The encodings of the members with at most `budget` edits, those with the fewest first."""
+    by_side = {side(site.alternatives[0]): site.alternatives for site in sites}
+    inner, listing = [it for it in sites if not side(it.alternatives[0])], Listing()
+    for prefix, suffix in product(*(("", *by_side.get(it, ())) for it in (-1, 1))):
+        first, last = (
+            [Edit(at, at, it)] * bool(it) for at, it in ((0, prefix), (len(text), suffix))
+        )
+        if (left := budget - len(first + last)) < 0:
+            continue
+        shift = len(prefix)
+        moved = [Site(start + shift, end + shift, others) for start, end, others in inner]
+        found, spent = _list_text(
+            encoder, prefix + text + suffix, moved * bool(left), left, most_texts, most_steps
+        )
+        for whole, edits in found.items():
+            made = (*first, *(Edit(a - shift, b - shift, it) for a, b, it in edits), *last)
+            if whole not in listing or len(made) < len(listing[whole]):
+                listing[whole] = made
+        most_steps -= spent
+        if len(listing) > most_texts:
+            raise TooManyError
+    return dict(sorted(listing.items(), key=lambda it: len(it[1])))

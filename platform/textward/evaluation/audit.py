@@ -1,5 +1,6 @@
 """An audit: one verdict for each text, and the figures that follow from them."""
 
+import heapq
 import platform
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from textward.attacks.replay import Replay
+from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.base.progress import SILENT, Progress
 from textward.base.spool import Spool
@@ -23,80 +25,173 @@ from textward.evaluation.fingerprints import LabelMap, suite_fingerprints
 from textward.evaluation.metrics import macro_f1, wilson_interval
 from textward.evaluation.monte_carlo import MonteCarloJudge
 from textward.evaluation.results import AuditResult, Example, Verdict
+from textward.evaluation.rows import by_side, expected_alarms, label_classes, with_predictions
 from textward.evaluation.tally import Tally
-from textward.evaluation.warnings import tally_warnings
+from textward.evaluation.warnings import goal_warnings, tally_warnings
 from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import CASCADE, METHODS, fitting_methods, named_methods
 
-_PART = 8192  # texts; only one part's evidence is in memory
+PART = 8192  # texts; only one part's evidence is in memory
 
 
-def _fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> dict[str, object]:
-    libraries = {library.__name__: str(library.__version__) for library in (torch, np, numba)}
-    return {
-        "model": context.model.fingerprint(),
-        "configuration": fingerprint(context.model.configuration()),
-        **suite_fingerprints(context, data, label_map),
-        "versions": {"textward": __version__, "python": platform.python_version(), **libraries},
-    }
+class Audit:
+    """An audit of some of `data`'s rows, to which parts of them are added in any order.
 
+    It runs the methods that `context.limits` names, or else the cascade of those `among`. A random
+    model's figures are minima of means, which do not add up, so it takes one part only. Without
+    `adaptive` it is only evaluated as published.
+    """
 
-def _result(
-    context: Context,
-    data: Dataset,
-    label_map: LabelMap,
-    tally: Tally,
-    rows: Sequence[Example],
-    trained_on: int,
-    notes: list[str],
-    executor: Executor,
-) -> AuditResult:
-    by_delta, named = tally.by_delta(), context.limits.methods
-    accuracy = by_delta[str(context.threat.delta)]
-    figures = asdict(accuracy) | {"any_attack": tally.any_attack()}
-    methods = {name: it.result(tally.total) for name, it in tally.methods.items()}
-    methods = {
-        key: it for key, it in methods.items() if it.examples or named or context.model.random
-    }
-    skipped = [
-        f"{name} {'gave no figure' if it.examples else 'did not run'}: {it.skipped}."
-        for name, it in methods.items()
-        if it.skipped and (named or tally.untried)
-    ]
-    given = (data.warnings(), context.threat.warnings(), context.model.warnings())
-    overlap = overlap_warning(trained_on, tally.total)
-    return AuditResult(
-        delta=context.threat.delta,
-        accuracy=accuracy,
-        any_attack=figures["any_attack"],
-        random=context.model.random,
-        evaluations=tally.evaluations(),
-        intervals={name: wilson_interval(it, tally.total) for name, it in figures.items()},
-        by_delta=by_delta,
-        macro_f1={name: macro_f1(it) for name, it in tally.confusions.items()},
-        verdicts={verdict: tally.verdicts[verdict] for verdict in get_args(Verdict)},
-        trivial_certificates=tally.trivial_certificates,
-        truncated=tally.truncated,
-        space_size=tally.space_size,
-        constant=tally.constant,
-        warnings=[
-            *chain(*given, overlap),
-            *skipped,
-            *tally_warnings(tally),
-            *notes,
-            *executor.journal.notes,
-        ],
-        methods=methods,
-        setup_seconds=sum(it.setup_seconds or 0.0 for it in tally.methods.values()),
-        workers=executor.describe(),
-        data=data.describe(),
-        threat=context.threat.describe(),
-        limits=context.limits.model_dump() | {"seed": context.seed},
-        fingerprints=_fingerprints(context, data, label_map),
-        untried=tally.untried,
-        rows=rows,
-    )
+    def __init__(
+        self,
+        context: Context,
+        data: Dataset,
+        *,
+        label_map: LabelMap = None,
+        among: Sequence[str] = CASCADE,
+        adaptive: bool = True,
+        executor: Executor | None = None,
+    ) -> None:
+        self.context, self.executor = context, executor or Executor()
+        self._label_map, self._adaptive = label_map, adaptive
+        named = named_methods(context, context.limits.methods)
+        self._cascade = (
+            [] if named else [it for it in fitting_methods(context, among) if it.confined()]
+        )
+        self._named = [Replay(context), *named] if context.earlier else named
+        self.classes = label_classes(context, data, label_map)
+        self.tally, self._trained_on = Tally(context.threat, context.limits.protect), 0
+        self._runs = [Spool[Example]()]  # each in the file's order
+        self.notes = [
+            f"{it.name} is another package's verifier. Its certificates are only as sound as its "
+            "code."
+            for it in named
+            if it.proves and it.name not in METHODS
+        ]
+
+    @property
+    def setup_seconds(self) -> float:
+        return sum(it.setup_seconds or 0.0 for it in self.tally.methods.values())
+
+    def _attacked(self, part: Dataset) -> Dataset:
+        """The rows to attack. The others are counted here."""
+        context, tally = self.context, self.tally
+        part = with_predictions(context, part) if context.limits.unlabelled else part
+        if context.protected is None:
+            return part
+        attacked, others = by_side(part, self.classes)
+        if others and not context.limits.unlabelled:
+            tally.others += len(others)
+            tally.alarms += expected_alarms(context, part.take(others))
+        return part.take(attacked)
+
+    def add(self, part: Dataset, progress: Progress = SILENT) -> None:
+        context = self.context
+        if not (part := self._attacked(part)):
+            return
+        labels = [self.classes[label] for label in part.required_labels()]
+        judge = (
+            MonteCarloJudge(context, part, labels, self._adaptive)
+            if context.model.random
+            else DeterministicJudge(context, part, labels)
+        )
+        if self.executor.context is not context:
+            self.executor.share(context)
+        run_methods(judge, self._named, self._cascade, self.tally, self.executor, progress)
+        examples = judge.examples({at: name for name, at in self.classes.items()})
+        if self._runs[-1] and self._runs[-1][-1].index > examples[0].index:
+            self._runs.append(Spool())
+        self._runs[-1].extend(examples)
+        self.tally.add(judge, examples)
+        self.notes += judge.warnings()
+        if len(known := context.model.trained_on):
+            self._trained_on += int(is_among(text_keys(part.texts), known).sum())
+
+    def add_all(self, data: Dataset, progress: Progress = SILENT) -> None:
+        size = len(data) if self.context.model.random else PART
+        whole, each = (SILENT, progress) if len(data) <= size else (progress, SILENT)
+        with whole.bar("auditing", len(data)) as advance:
+            for part in data.parts(size):
+                self.add(part, each)
+                advance(len(part))
+
+    def _rows(self) -> Sequence[Example]:
+        if len(self._runs) > 1:
+            self._runs = [Spool(heapq.merge(*self._runs, key=lambda row: row.index))]
+        return self._runs[0].settled()
+
+    def _fingerprints(self, data: Dataset) -> dict[str, object]:
+        model = self.context.model
+        libraries = {library.__name__: str(library.__version__) for library in (torch, np, numba)}
+        return {
+            "model": model.fingerprint(),
+            "configuration": fingerprint(model.configuration()),
+            **suite_fingerprints(self.context, data, self._label_map),
+            "versions": {"textward": __version__, "python": platform.python_version(), **libraries},
+        }
+
+    def result(self, data: Dataset) -> AuditResult:
+        """The result, where `data` holds just the rows that were added."""
+        context, tally, model = self.context, self.tally, self.context.model
+        if not tally.total:
+            raise InputError(
+                f"The model gives {context.limits.protect!r} to none of {len(data):,} texts, so "
+                "there is nothing to attack. Audit more rows, or lower --threshold."
+            )
+        by_delta, named = tally.by_delta(), context.limits.methods
+        accuracy = by_delta[str(context.threat.delta)]
+        figures = asdict(accuracy) | {"any_attack": tally.any_attack()}
+        intervals = {name: wilson_interval(it, tally.total) for name, it in figures.items()}
+        if tally.false_alarms is not None:
+            intervals["false_alarms"] = wilson_interval(tally.false_alarms, tally.others)
+        methods = {name: it.result(tally.total) for name, it in tally.methods.items()}
+        methods = {key: it for key, it in methods.items() if it.examples or named or model.random}
+        skipped = [
+            f"{name} {'gave no figure' if it.examples else 'did not run'}: {it.skipped}."
+            for name, it in methods.items()
+            if it.skipped and (named or tally.untried)
+        ]
+        given = (data.warnings(), context.threat.warnings(), model.warnings())
+        return AuditResult(
+            delta=context.threat.delta,
+            accuracy=accuracy,
+            any_attack=figures["any_attack"],
+            random=model.random,
+            evaluations=tally.evaluations(),
+            intervals=intervals,
+            by_delta=by_delta,
+            macro_f1={name: macro_f1(it) for name, it in tally.confusions.items()},
+            verdicts={verdict: tally.verdicts[verdict] for verdict in get_args(Verdict)},
+            trivial_certificates=tally.trivial_certificates,
+            truncated=tally.truncated,
+            space_size=tally.space_size,
+            constant=tally.constant,
+            warnings=[
+                *chain(*given, overlap_warning(self._trained_on, tally.total)),
+                *skipped,
+                *goal_warnings(context, tally),
+                *tally_warnings(tally),
+                *self.notes,
+                *self.executor.journal.notes,
+            ],
+            methods=methods,
+            setup_seconds=self.setup_seconds,
+            workers=self.executor.describe(),
+            data=data.describe(),
+            threat=context.threat.describe(),
+            limits=context.limits.model_dump() | {"seed": context.seed},
+            fingerprints=self._fingerprints(data),
+            untried=tally.untried,
+            rows=self._rows(),
+            by_class=tally.by_class.figures(),
+            false_alarms=tally.false_alarms,
+            others=tally.others,
+            cost={
+                "queries": context.meter.queries + model.probe_queries,
+                "requests": model.requests(),
+            },
+        )
 
 
 def run_audit(
@@ -109,40 +204,9 @@ def run_audit(
     executor: Executor | None = None,
     progress: Progress = SILENT,
 ) -> AuditResult:
-    """Run the methods that `context.limits` names, or else the cascade of those `among`.
-
-    Without `adaptive`, a random model is only evaluated as published.
-    """
-    model, executor = context.model, executor or Executor()
-    named = named_methods(context, context.limits.methods)
-    cascade = [] if named else [it for it in fitting_methods(context, among) if it.confined()]
-    classes = data.classes(model.labels, label_map)
-    names = {at: name for name, at in classes.items()}
-    tally, rows, trained_on = Tally(context.threat), Spool[Example](), 0
-    notes = [
-        f"{it.name} is another package's verifier. Its certificates are only as sound as its code."
-        for it in named
-        if it.proves and it.name not in METHODS
-    ]
-    named = [Replay(context), *named] if context.earlier else named
-    context.meter.queries += model.probe_queries
-    executor.share(context)
-    # A random model's figures are minima of means, which do not add up over parts.
-    size = len(data) if model.random else _PART
-    whole, each = (SILENT, progress) if len(data) <= size else (progress, SILENT)
-    with whole.bar("auditing", len(data)) as advance:
-        for part in data.parts(size):
-            labels = [classes[label] for label in part.required_labels()]
-            judge = (
-                MonteCarloJudge(context, part, labels, adaptive)
-                if model.random
-                else DeterministicJudge(context, part, labels)
-            )
-            run_methods(judge, named, cascade, tally, executor, each)
-            rows.extend(examples := judge.examples(names))
-            tally.add(judge, examples)
-            notes += judge.warnings()
-            if len(model.trained_on):
-                trained_on += int(is_among(text_keys(part.texts), model.trained_on).sum())
-            advance(len(part))
-    return _result(context, data, label_map, tally, rows.settled(), trained_on, notes, executor)
+    """An `Audit` of all the rows."""
+    audit = Audit(
+        context, data, label_map=label_map, among=among, adaptive=adaptive, executor=executor
+    )
+    audit.add_all(data, progress)
+    return audit.result(data)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from textward.base.progress import Progress
-from textward.evaluation.evidence import Evidence, admit
+from textward.evaluation.evidence import Evidence, admit, label_scores
 from textward.evaluation.judge import Cases, Judge
 from textward.methods.base import Case, Finding, Method
 from textward.methods.executor import Executor
@@ -28,7 +28,9 @@ class DeterministicJudge(Judge):
     """Judges a deterministic model. A witness counts once a forward pass has confirmed it."""
 
     def clean_pass(self) -> list[int]:
-        return list(self.context.goal.predictions(self.context.scores(self.data.texts)).tolist())
+        scores = self.context.scores(self.data.texts)
+        self.scores = label_scores(self.context.model, scores, self.labels)
+        return list(self.context.goal.predictions(scores).tolist())
 
     def _allowance(self, method: Method, known: Evidence, enumerates: bool) -> int:
         """Attacks leave enumeration enough to decide the text, or to finish a smaller budget."""

@@ -1,11 +1,13 @@
 """The evidence on each correctly classified text, and the checks that every finding must pass."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from textward.base.arrays import Floats
 from textward.base.errors import InputError, SoundnessError
 from textward.methods.base import (
     OUT_OF_QUERIES,
@@ -15,7 +17,7 @@ from textward.methods.base import (
     Finding,
     Method,
 )
-from textward.models.base import NO_PREDICTION
+from textward.models.base import NO_PREDICTION, Classifier
 from textward.threats.space import SEARCHED_EDITS, Edits, apply_edits
 
 OUTSIDE = "its fooling text lies outside the threat"
@@ -44,6 +46,7 @@ class Evidence:
     prover: str | None = None
     witness: Edits | None = None
     witness_class: int = NO_PREDICTION
+    witness_score: float | None = None
     finder: str | None = None
     successes: dict[str, Success] = field(default_factory=dict)  # by attack
     queries: int = 0
@@ -58,6 +61,14 @@ class Evidence:
     def radius_open(self) -> bool:
         """Whether the text is broken, but a witness with fewer edits may exist."""
         return self.witness is not None and self.safe_up_to < len(self.witness) - 1
+
+
+def label_scores(model: Classifier, scores: Floats, labels: Sequence[int]) -> list[float | None]:
+    """The probability of each row's label, or None where the model gives none."""
+    if (shares := model.probabilities(scores)) is None:
+        return [None] * len(labels)
+    own = shares[np.arange(len(labels)), np.array(labels, np.int64)].tolist()
+    return [it if math.isfinite(it) else None for it in own]
 
 
 def searched(method: Method, found: Finding) -> bool:
@@ -100,13 +111,14 @@ def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Findi
     """Replay each witness through the ordinary forward pass, then record the findings."""
     context, pairs = method.context, list(zip(evidence, findings, strict=True))
     claims = [(known, found.witness) for known, found in pairs if found.witness is not None]
-    scores = context.scores([apply_edits(known.text, edits) for known, edits in claims])
-    fooled = context.goal.fooled(scores, np.array([known.label for known, _ in claims], np.int64))
-    winners = context.goal.predictions(scores).tolist()
-    for (known, claimed), winner, confirmed in zip(claims, winners, fooled, strict=True):
+    scores = context.scores([apply_edits(known.text, edits) for known, edits in claims], fresh=True)
+    labels = [known.label for known, _ in claims]
+    fooled = context.goal.fooled(scores, np.array(labels, np.int64))
+    answers = context.goal.predictions(scores).tolist(), label_scores(context.model, scores, labels)
+    for (known, claimed), confirmed, winner, score in zip(claims, fooled, *answers, strict=True):
         if not confirmed and context.model.opaque:
             raise InputError(
-                f"The function gave two different answers for "
+                f"The {context.model.kind} gave two different answers for "
                 f"{apply_edits(known.text, claimed)!r:.80}. Make it repeat its scores; if it has "
                 "changed since an interruption, start over with --force."
             )
@@ -120,6 +132,7 @@ def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Findi
             known.successes[method.name] = Success(claimed, winner, edits is not None)
         if edits is not None and (known.witness is None or len(edits) < len(known.witness)):
             known.witness, known.witness_class, known.finder = edits, winner, method.name
+            known.witness_score = score
     for known, found in pairs:
         known.queries += found.queries
         known.attacked |= found.witness is not None or searched(method, found)

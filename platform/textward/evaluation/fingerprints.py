@@ -20,7 +20,7 @@ def suite_fingerprints(context: Context, data: Dataset, label_map: LabelMap) -> 
         "label_map": fingerprint(renamed),
         "surrogate": fingerprint(surrogate and surrogate.identity()),
         "resources": fingerprint(resource_hashes(limits.methods, limits)),
-    }
+    } | ({"goal": fingerprint(limits.question())} if limits.question() else {})
 
 
 def journal_subject(context: Context, data: Dataset, label_map: LabelMap = None) -> str:

@@ -1,16 +1,17 @@
 """Comparing an audit with a baseline, example by example."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from textward.base.arrays import Floats
-from textward.base.errors import InputError
+from textward.base.errors import InputError, suggest
 from textward.evaluation.results import AuditResult, Example
-from textward.spec.suite import Threshold, Thresholds
+from textward.spec.schema import GoalSpec
+from textward.spec.suite import EVERY_CLASS, Ceiling, Threshold, Thresholds
 
 FORMAT = 1
 
@@ -49,6 +50,17 @@ class Comparison:
     failure: str | None
 
 
+@dataclass(frozen=True)
+class Rise:
+    """The false alarms in the baseline and now."""
+
+    baseline: float
+    now: float
+    ceiling: float
+    max_rise: float
+    failure: str | None
+
+
 @dataclass(frozen=True, repr=False)
 class CheckResult:
     suite: str
@@ -58,6 +70,7 @@ class CheckResult:
     same_model: bool
     audit: AuditResult
     by_class: dict[str, dict[str, Comparison]]  # for each label, as `figures`
+    false_alarms: Rise | None = None  # with a protected class
 
     def failures(self) -> Iterator[tuple[str | None, str, str]]:
         """Yield (label, figure, cause) for each failure. The label is None for the whole data."""
@@ -66,7 +79,8 @@ class CheckResult:
 
     @property
     def passed(self) -> bool:
-        return not self.flaws and not any(self.failures())
+        alarmed = self.false_alarms and self.false_alarms.failure
+        return not (self.flaws or alarmed or any(self.failures()))
 
     def __repr__(self) -> str:
         return f"CheckResult({self.suite}, passed={self.passed})"
@@ -83,6 +97,7 @@ class CheckResult:
                 label: {name: asdict(it) for name, it in figures.items()}
                 for label, figures in self.by_class.items()
             },
+            "false_alarms": self.false_alarms and asdict(self.false_alarms),
             "flaws": self.flaws,
             "newly_broken": [vars(row) for row in self.newly_broken],
         }
@@ -100,6 +115,11 @@ def require_same_suite(
         it for key, it in _PINNED_HASHES.items() if then.get(key, hashes[key]) != hashes[key]
     ]
     changed += [f"audit.{key}" for key in PINNED_LIMITS if baseline.limits.get(key) != limits[key]]
+    changed[:0] = [
+        f"audit.{key}"
+        for key, field in GoalSpec.model_fields.items()
+        if baseline.limits.get(key, field.default) != limits[key]
+    ]
     changed += ["audit.surrogate"] * (
         bool(baseline.limits.get("surrogate")) != bool(limits["surrogate"])
     )
@@ -145,7 +165,8 @@ def paired_p_value(drops: Floats) -> float:
 
 
 def _flaws(result: AuditResult) -> list[str]:
-    flaws = ["The model predicts one class for every text."] * result.constant
+    one_class = result.limits.get("unlabelled") and len(result.by_class) == 1 < result.examples
+    flaws = ["The model predicts one class for every text."] * bool(result.constant or one_class)
     own_edits = any(it.own_candidates and it.queries for it in result.methods.values())
     untouched = result.delta != 0 and result.space_size["largest"] == 1 and not own_edits
     flaws += ["The threat allows no edit in any text."] * untouched
@@ -166,12 +187,47 @@ def _figure(result: AuditResult, figure: str) -> float:
     return result.survived if figure == "upper" else float(getattr(result.accuracy, figure))
 
 
-def _class_comparison(before: Floats, after: Floats, limits: Threshold, level: float) -> Comparison:
+def _class_comparison(
+    before: Floats, after: Floats, shared: Threshold, own: dict[str, float], level: float
+) -> Comparison:
+    """A floor that the class has as its `own` is strict. The suite's must be clearly missed."""
+    from scipy.stats import binom  # it takes half a second
+
+    limits = shared.model_copy(update=own)
     then, now = float(before.mean()), float(after.mean())
     p_value = paired_p_value(before - after)
     real = p_value <= level or (before.sum() >= _WIPED_OUT and not after.any())
     failure = _drop(then, now, limits) if real else None
-    return Comparison(then, now, 0.0, limits.max_drop, p_value, failure)
+    clearly = "floor" in own or binom.cdf(round(after.sum()), len(after), limits.floor) <= level
+    failure = _below_floor(now, limits) or failure if clearly else failure
+    return Comparison(then, now, limits.floor, limits.max_drop, p_value, failure)
+
+
+def _below_floor(now: float, limits: Threshold) -> str | None:
+    below = now < limits.floor - _ROUNDING
+    return f"{now:.1%} is below the floor of {limits.floor:.1%}" if below else None
+
+
+def _rise(then: float | None, now: float | None, limits: Ceiling) -> Rise | None:
+    """A filter that flags more is harder to evade, so the other figures cannot show this."""
+    if then is None or now is None:
+        return None
+    failure = None
+    if now > limits.ceiling + _ROUNDING:
+        failure = f"{now:.1%} is above the ceiling of {limits.ceiling:.1%}"
+    elif now - then > limits.max_rise + _ROUNDING:
+        failure = f"they rose from {then:.1%} to {now:.1%}, past max_rise ({limits.max_rise:g})"
+    return Rise(then, now, limits.ceiling, limits.max_rise, failure)
+
+
+def require_known_classes(thresholds: Thresholds, labels: Collection[str]) -> None:
+    known = {it.casefold() for it in (*labels, EVERY_CLASS)}
+    for label in thresholds.by_class:
+        if label.casefold() not in known:
+            raise InputError(
+                f"thresholds.by_class names {label!r}, which is no class that the suite attacks. "
+                + suggest(label, labels)
+            )
 
 
 def compare(
@@ -190,12 +246,13 @@ def compare(
         before, after = _outcomes(baseline, figure), _outcomes(result, figure)
         p_value = paired_p_value(before - after)
         by_chance = noisy and figure != "lower" and p_value > thresholds.significance
-        failure = None if by_chance else _drop(then, now, limits)
-        if now < limits.floor - _ROUNDING:
-            failure = f"{now:.1%} is below the floor of {limits.floor:.1%}"
+        failure = _below_floor(now, limits) or (None if by_chance else _drop(then, now, limits))
         figures[figure] = Comparison(then, now, limits.floor, limits.max_drop, p_value, failure)
         for label, rows in members.items():
-            by_class[label][figure] = _class_comparison(before[rows], after[rows], limits, level)
+            own = thresholds.set_apart(label, figure)
+            by_class[label][figure] = _class_comparison(
+                before[rows], after[rows], limits, own, level
+            )
     lost = [
         row
         for row, earlier in zip(result.rows, baseline.rows, strict=True)
@@ -203,4 +260,5 @@ def compare(
     ]
     hashes = result.fingerprints
     same = all(baseline.fingerprints.get(it, hashes[it]) == hashes[it] for it in _MODEL_HASHES)
-    return CheckResult(suite, figures, _flaws(result), lost, same, result, by_class)
+    alarms = _rise(baseline.false_alarms, result.false_alarms, thresholds.false_alarms)
+    return CheckResult(suite, figures, _flaws(result), lost, same, result, by_class, alarms)

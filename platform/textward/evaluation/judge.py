@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from textward.base.pairs import Paired
 from textward.base.progress import Progress
 from textward.data.dataset import Dataset
 from textward.evaluation.evidence import Evidence
@@ -35,6 +36,7 @@ class Judge(ABC):
 
     def __init__(self, context: Context, data: Dataset, labels: list[int]) -> None:
         self.context, self.data, self.labels = context, data, labels
+        self.scores: list[float | None] = [None] * len(labels)  # the probability of each label
         self.winners = self.clean_pass()
         self.budgets = list(context.threat.curve_budgets().values())
         self.evidence: dict[int, Evidence] = {}  # by row, for the texts that the model gets right
@@ -99,7 +101,7 @@ class Judge(ABC):
         context, data, examples = self.context, self.data, []
         called: dict[int, str | None] = {
             NO_PREDICTION: None,
-            **dict(enumerate(context.model.labels)),
+            **dict(enumerate(context.goal.class_names(context.model.labels))),
         }
         called.update(names or {})
         for row, (text, label) in enumerate(zip(data.texts, data.required_labels(), strict=True)):
@@ -109,7 +111,7 @@ class Judge(ABC):
             unattacked = known is not None and not known.attacked and space_size != 1
             attacks = {
                 attack: {
-                    "text": apply_edits(text, it.edits),
+                    "text": str(apply_edits(text, it.edits)),
                     "prediction": called[it.winner],
                     "edits": len(it.edits),
                     "changes": list(it.edits),
@@ -120,12 +122,12 @@ class Judge(ABC):
             examples.append(
                 Example(
                     index=data.indices[row],
-                    text=text,
+                    text=str(text),
                     label=label,
                     prediction=label if known else called[self.winners[row]],
                     verdict=verdict,
                     method=method,
-                    witness=apply_edits(text, edits) if edits else None,
+                    witness=str(apply_edits(text, edits)) if edits else None,
                     witness_prediction=called[known.witness_class] if known and edits else None,
                     edits=len(edits) if edits else None,
                     changes=list(edits) if edits else None,
@@ -137,6 +139,9 @@ class Judge(ABC):
                     attacks=attacks,
                     shares=self.shares(row),
                     untried=unattacked and verdict == "unknown",
+                    score=self.scores[row],
+                    witness_score=known.witness_score if known else None,
+                    pair=text.pair if isinstance(text, Paired) else None,
                 )
             )
         return examples

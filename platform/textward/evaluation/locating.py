@@ -31,5 +31,7 @@ def located(document: Document, folder: Path) -> Document:
     for name, keys in _PATHS.items():
         section = getattr(document, name)
         paths = {key: found(getattr(section, key)) for key in keys}
+        if isinstance(phrases := getattr(section, "append", None), str):  # a list holds phrases
+            paths["append"] = locate(phrases, folder)
         document = document.model_copy(update={name: section.model_copy(update=paths)})
     return document

@@ -1,8 +1,8 @@
 """What an audit found, and its stored form."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -48,6 +48,34 @@ class Example:
     attacks: dict[str, dict[str, Any]] = field(default_factory=dict)  # each one's fooling text
     shares: dict[str, float] | None = None  # of a random model's draws that are right
     untried: bool = False  # it is unknown, and no attack really searched it
+    score: float | None = None  # the probability of its label, where the model gives one
+    witness_score: float | None = None  # the same for the witness
+    pair: str | None = None
+
+
+class ClassCounts:
+    """The figures of each class, counted from the rows."""
+
+    def __init__(self, rows: Iterable[Example] = ()) -> None:
+        self._counts = defaultdict[str, Counter[str]](Counter)
+        for row in rows:
+            self.add(row)
+
+    def add(self, row: Example) -> None:
+        counts: Any = self._counts[row.label]
+        unbroken, shares = row.verdict in ("certified", "unknown"), row.shares or {}
+        counts["examples"] += 1
+        counts["clean"] += shares.get("clean", row.verdict != "misclassified")
+        counts["lower"] += row.verdict == "certified"
+        counts["upper"] += shares.get("attacked", unbroken)
+        counts["any_attack"] += shares.get("any_attack", unbroken and not row.attacks)
+
+    def figures(self) -> dict[str, dict[str, int | float]]:
+        return {
+            label: {key: it / counts["examples"] for key, it in counts.items()}
+            | {"examples": counts["examples"]}
+            for label, counts in sorted(self._counts.items())
+        }
 
 
 @dataclass(frozen=True)
@@ -114,10 +142,19 @@ class AuditResult:
     fingerprints: dict[str, Any]
     untried: int  # unknown texts that no attack really searched
     rows: Sequence[Example]  # of a large audit, they wait in a temporary file
+    by_class: dict[str, dict[str, int | float]] = field(default_factory=dict)
+    false_alarms: float | None = None  # with `protect`: the share of the others that get the label
+    others: int = 0  # how many those are
+    cost: dict[str, int] = field(default_factory=dict)  # all `queries`, and a service's `requests`
 
     @property
     def examples(self) -> int:
         return len(self.rows)
+
+    @property
+    def measure(self) -> str:
+        """What the figures are called. Without labels, they only say that predictions stay."""
+        return "stability" if self.limits.get("unlabelled") else "accuracy"
 
     @property
     def survived(self) -> float:
@@ -176,4 +213,5 @@ def read_result(folder: Path) -> AuditResult:
         counts = Counter[tuple[str, bool]]((row.verdict, row.untried) for row in rows)
         if any(counts[it, True] + counts[it, False] != n for it, n in result.verdicts.items()):
             raise ValueError("its verdicts are not those that result.json counts")
-    return replace(result, rows=rows.settled(), untried=counts["unknown", True])
+    by_class = result.by_class or ClassCounts(rows).figures()  # release 0.1 stored none
+    return replace(result, rows=rows.settled(), untried=counts["unknown", True], by_class=by_class)

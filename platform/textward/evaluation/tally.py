@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from textward.data.dataset import without
 from textward.evaluation.evidence import Evidence, idle_cause
 from textward.evaluation.judge import Cases, Judge
 from textward.evaluation.metrics import Confusion, macro_f1, wilson_interval
-from textward.evaluation.results import Accuracy, Example, MethodResult
+from textward.evaluation.results import Accuracy, ClassCounts, Example, MethodResult
 from textward.methods.base import Finding, Method
 from textward.threats.threat import Threat
 
@@ -91,8 +92,10 @@ class MethodTally:
 class Tally:
     """The counts of a whole audit."""
 
-    def __init__(self, threat: Threat) -> None:
-        self._budgets = list(threat.curve_budgets())
+    def __init__(self, threat: Threat, protect: str | None = None) -> None:
+        self._budgets, self._protect = list(threat.curve_budgets()), protect
+        self.by_class = ClassCounts()
+        self.others, self.alarms = 0, 0.0  # rows outside the protected class, and those given it
         self.methods: dict[str, MethodTally] = {}
         self.verdicts = Counter[str]()
         self.reasons = Counter[str | None]()  # of the unknown texts
@@ -115,6 +118,7 @@ class Tally:
         self.confusions["any_attack"] += judge.confusion(_any_wrong_class)
         for row in rows:
             self.verdicts[row.verdict] += 1
+            self.by_class.add(row)
             self.confusions["clean"][row.label, row.prediction] += 1
             self.confusions["upper"][row.label, row.witness_prediction or row.prediction] += 1
             self.truncated += row.truncated
@@ -147,10 +151,24 @@ class Tally:
     def evaluations(self) -> dict[str, float]:
         return _shares(self._evaluations, self.total)
 
+    @property
+    def false_alarms(self) -> float | None:
+        return self.alarms / self.others if self.others else None
+
+    def overall(self) -> Confusion:
+        """The clean confusion of all rows. With a protected class, all others count as one."""
+        if self._protect is None or not self.others:
+            return self.confusions["clean"]
+        own, other, alarms = self._protect, without(self._protect), round(self.alarms)
+        counts: Confusion = Counter({(other, own): alarms, (other, other): self.others - alarms})
+        for (label, prediction), count in self.confusions["clean"].items():
+            counts[own, own if prediction == label else prediction and other] += count
+        return +counts
+
     def classes(self) -> tuple[Counter[object], Counter[object]]:
         """How often each class is the label, and how often the prediction."""
         labels, predictions = Counter[object](), Counter[object]()
-        for (label, prediction), count in self.confusions["clean"].items():
+        for (label, prediction), count in self.overall().items():
             labels[label] += count
             predictions[prediction] += count
         return labels, predictions

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from textward.evaluation.tally import Tally
+from textward.methods.context import Context
 
 _SWAP_GAIN = 0.2  # of all texts
 _MOST_CLASSES = 1000
@@ -14,13 +15,14 @@ def _swapped_labels(tally: Tally) -> Iterator[str]:
     """Warn if the predictions would fit far better, and not by chance, under other labels."""
     labels, predictions = tally.classes()
     names = [it for it in labels | predictions if it is not None]
-    right = sum(tally.confusions["clean"][it, it] for it in names)
+    confusion = tally.overall()
+    right = sum(confusion[it, it] for it in names)
     if tally.constant or right > (1 - _SWAP_GAIN) * labels.total() or len(names) > _MOST_CLASSES:
         return
     from scipy.optimize import linear_sum_assignment  # these take half a second
     from scipy.stats import binomtest
 
-    counts = np.array([[tally.confusions["clean"][label, it] for it in names] for label in names])
+    counts = np.array([[confusion[label, it] for it in names] for label in names])
     rows, columns = linear_sum_assignment(counts + np.eye(len(names)) / 2, maximize=True)
     moved = [(row, column) for row, column in zip(rows, columns, strict=True) if row != column]
     gained, lost = (int(sum(counts[it[0], it[end]] for it in moved)) for end in (1, 0))
@@ -35,13 +37,30 @@ def _swapped_labels(tally: Tally) -> Iterator[str]:
         )
 
 
+def goal_warnings(context: Context, tally: Tally) -> Iterator[str]:
+    limits, model = context.limits, context.model
+    if limits.protect is not None and not (tally.others or limits.unlabelled):
+        yield (
+            "The data has no rows of another class, so false alarms were not measured. A filter "
+            "that flags everything cannot be evaded: add such rows."
+        )
+    if limits.unlabelled and len(tally.classes()[1]) == 1 < tally.total and not limits.protect:
+        yield "The model gives every text one label. A constant model is stable, but of no use."
+    if limits.threshold and model.opaque and model.scale == "logits":
+        yield (
+            "The model's scores do not lie between 0 and 1, so the threshold was applied to their "
+            "softmax. If that is not how you use them, return probabilities."
+        )
+
+
 def tally_warnings(tally: Tally) -> Iterator[str]:
     total, (labels, predictions) = tally.total, tally.classes()
     ((favourite, count),) = predictions.most_common(1)
-    lopsided = count >= 0.98 * total and labels[favourite] <= 0.9 * total and total > 1
+    rows = labels.total()
+    lopsided = count >= 0.98 * rows and labels[favourite] <= 0.9 * rows and rows > 1
     if tally.constant or lopsided:
         yield (
-            f"The model predicts {favourite!r} for {count} of {total} texts. A constant model "
+            f"The model predicts {favourite!r} for {count} of {rows} texts. A constant model "
             "is robust without being useful: check its training."
         )
     yield from _swapped_labels(tally)

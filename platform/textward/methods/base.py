@@ -103,7 +103,7 @@ class Method(ABC):
         """Whether each edited text fools the model in its ordinary forward pass."""
         texts = [apply_edits(case.text, edits) for case, edits in trials]
         labels = np.array([case.label for case, _ in trials], np.int64)
-        scores = self.context.meter.scores(self.model, texts)
+        scores = self.context.scores(texts, model=self.model)
         return list(self.context.goal.fooled(scores, labels).tolist())
 
     def warm_up(self) -> None:  # noqa: B027

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from textward.base.arrays import Floats
-from textward.methods.goal import Goal, Misclassify
+from textward.methods.goal import Goal, Misclassify, goal_for, protected_class
 from textward.methods.meter import Meter
 from textward.models.base import Classifier
 from textward.spec.schema import AuditSpec
@@ -23,6 +23,19 @@ class Context:
     goal: Goal = field(default_factory=Misclassify)
     meter: Meter = field(default_factory=Meter)
 
-    def scores(self, texts: Sequence[str]) -> Floats:
-        """The model's ordinary forward pass, counted by the meter."""
-        return self.meter.scores(self.model, texts)
+    def __post_init__(self) -> None:
+        if self.limits.protect is not None:
+            object.__setattr__(self, "goal", goal_for(self.limits, self.model))
+
+    @property
+    def protected(self) -> int | None:
+        return protected_class(self.limits, self.model)
+
+    def scores(
+        self, texts: Sequence[str], fresh: bool = False, model: Classifier | None = None
+    ) -> Floats:
+        """The ordinary forward pass, counted by the meter. With `fresh`, no cache answers it."""
+        model = model or self.model
+        scores = self.meter.scores(model, texts, fresh)
+        gaps = self.goal.gaps(scores)
+        return scores if gaps is None else model.settled(texts, scores, gaps)

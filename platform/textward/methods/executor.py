@@ -28,11 +28,12 @@ class Executor:
     def __init__(self) -> None:
         self.capacity = 1  # how many jobs to keep submitted
         self.journal = Journal()
+        self.context: Context | None = None  # the one that was shared last
         self._collected = 0
         self._waiting: deque[tuple[Callable[[Any, Any], Any], Any, Any]] = deque()
 
     def share(self, context: Context) -> None:
-        self._context = context
+        self.context = self._context = context
 
     def describe(self) -> list[dict[str, Any]]:
         """Where each worker runs, if there are any."""

@@ -1,14 +1,21 @@
 """The attacker's goal: the one place that decides whether an answer has fooled the model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 
 from textward.base.arrays import Flags, Floats, Ints
-from textward.models.base import NO_PREDICTION, predictions
+from textward.base.errors import InputError, suggest
+from textward.data.dataset import matching_label, without
+from textward.models.base import NO_PREDICTION, Classifier, predictions
 from textward.solvers.margins import rival_margins
+from textward.spec.schema import GoalSpec
+
+_USUAL_THRESHOLD = 0.5
+_LEAST_SHARE, _SLACK = 1e-15, 1e-6
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,14 @@ class Goal(ABC):
         The methods that work on a model's layers apply only to goals that have offsets.
         """
         return None
+
+    def gaps(self, logits: Floats) -> Floats | None:
+        """How far each row's scores lie from a threshold, or None if the goal has none."""
+        return None
+
+    def class_names(self, labels: Sequence[str]) -> Sequence[str]:
+        """What to call each prediction."""
+        return labels
 
     def predictions(self, logits: Floats) -> Ints:
         return predictions(self.decision_scores(logits))
@@ -55,3 +70,98 @@ class Misclassify(Goal):
 
     def offsets(self, classes: int) -> Floats:
         return np.zeros(classes)
+
+
+@dataclass(frozen=True)
+class Threshold(Goal):
+    """The class `protected` is given when its probability is at least `threshold`.
+
+    Otherwise the best other class is given. Only crossing the threshold fools the model.
+    """
+
+    protected: int
+    threshold: float
+    multi_label: bool
+    of_probabilities: bool  # the model gives those, and not logits
+
+    def _lead(self, scores: Floats) -> Floats:
+        """By how much the protected class's log odds pass the threshold's."""
+        own = odds = scores[..., self.protected]
+        if self.of_probabilities:
+            if ((own < -_SLACK) | (own > 1 + _SLACK)).any():
+                raise InputError(
+                    "The model's first scores lay between 0 and 1, but a later one does not. "
+                    "For a threshold, return probabilities."
+                )
+            odds = logit(np.clip(own, _LEAST_SHARE, 1 - _LEAST_SHARE))
+        elif not self.multi_label:
+            odds = own - logsumexp(np.delete(scores, self.protected, -1), -1)
+        lead: Floats = odds - logit(self.threshold)
+        return lead
+
+    def _rivals(self, scores: Floats) -> Floats:
+        rivals = scores * (not self.multi_label)
+        rivals[..., self.protected] = -np.inf
+        return rivals
+
+    def decision_scores(self, logits: Floats) -> Floats:
+        scores = self._rivals(logits)
+        scores[..., self.protected] = scores.max(axis=-1) + self._lead(logits)
+        return scores
+
+    def offsets(self, classes: int) -> Floats | None:
+        if classes > 2 or self.multi_label or self.of_probabilities:
+            return None
+        return np.where(np.arange(2) == self.protected, -logit(self.threshold), 0.0)
+
+    def gaps(self, logits: Floats) -> Floats:
+        shares = logits[..., self.protected]
+        gaps: Floats = shares - self.threshold if self.of_probabilities else self._lead(logits)
+        return np.abs(gaps)
+
+    def class_names(self, labels: Sequence[str]) -> Sequence[str]:
+        own = labels[self.protected]
+        return [without(own) if self.multi_label and it != own else it for it in labels]
+
+    def predictions(self, logits: Floats) -> Ints:
+        with np.errstate(invalid="ignore"):
+            given, rivals = self._lead(logits) >= 0, self._rivals(logits).argmax(axis=-1)
+        if self.of_probabilities:  # exactly, since a forest's 0.8 can meet a threshold of 0.8
+            given = logits[..., self.protected] >= self.threshold
+        winners = np.where(given, self.protected, rivals)
+        return np.where(np.isfinite(logits).all(axis=-1), winners, NO_PREDICTION)
+
+    def fooled(self, logits: Floats, labels: Ints | int) -> Flags:
+        winners = self.predictions(logits)
+        crossed = (winners == self.protected) != (labels == self.protected)
+        flags: Flags = crossed & (winners != NO_PREDICTION)
+        return flags
+
+    def log_odds(self, logits: Floats, label: int) -> Floats:
+        return self._lead(logits) * (1 if label == self.protected else -1)
+
+
+def protected_class(spec: GoalSpec, model: Classifier) -> int | None:
+    """The index of the class that `protect` names."""
+    if spec.protect is None:
+        return None
+    if (found := matching_label(spec.protect, model.labels)) is None:
+        raise InputError(
+            f"--protect names {spec.protect!r}, which is none of the model's labels. "
+            f"{suggest(spec.protect, model.labels)}"
+        )
+    return found
+
+
+def goal_for(spec: GoalSpec, model: Classifier) -> Goal:
+    """The goal that the keys describe. Without a threshold, the highest score gives the label."""
+    protected = protected_class(spec, model)
+    if protected is None or (spec.threshold is None and not model.multi_label):
+        return Misclassify()
+    if model.scale == "ranks":
+        raise InputError(
+            "--threshold needs probabilities, and this model gives only labels or margins. "
+            "Drop it, or have the model give a probability for every label."
+        )
+    threshold = spec.threshold or _USUAL_THRESHOLD
+    return Threshold(protected, threshold, model.multi_label, model.scale == "probabilities")

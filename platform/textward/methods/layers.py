@@ -67,7 +67,7 @@ class LayerMethod(BatchMethod):
         """Why the method cannot handle this threat's kinds of edit."""
         threat, level = self.context.threat, self.bounded.vocabulary.level
         if not threat.substitutes_only:
-            return "it handles substitutions only, not insertions, deletions or swaps"
+            return "it handles substitutions only, not insertions, deletions, swaps or phrases"
         if threat.level != level:
             edits = "word and by char" if threat.level == "mixed" else threat.level
             return f"the threat edits by {edits}, but the model reads by {level}"

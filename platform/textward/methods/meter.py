@@ -22,9 +22,9 @@ class Meter:
         self.queries = 0
         self._sample: defaultdict[int, list[tuple[float, Answered]]] = defaultdict(list)
 
-    def scores(self, model: Classifier, texts: Sequence[str]) -> Floats:
+    def scores(self, model: Classifier, texts: Sequence[str], fresh: bool = False) -> Floats:
         self.queries += len(texts)
-        return self._sampled(model, texts, model.scores(texts))
+        return self._sampled(model, texts, (model.fresh_scores if fresh else model.scores)(texts))
 
     def states(self, model: Classifier, texts: Sequence[str], rough: bool = False) -> States:
         self.queries += len(texts) * model.passes(0)  # what a text costs before any draw
@@ -36,7 +36,7 @@ class Meter:
 
     def _sampled(self, model: Classifier, texts: Sequence[str], scores: Floats) -> Floats:
         """Keep the answers of each class that draw the highest random numbers."""
-        if model.opaque and not model.random:
+        if model.opaque and not (model.random or model.remote):  # a service stores them all
             lots = np.random.default_rng(self.queries).random(len(texts))
             winners = predictions(scores)
             for winner in np.unique(winners[winners >= 0]).tolist():

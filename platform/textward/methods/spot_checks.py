@@ -11,6 +11,7 @@ import numpy as np
 
 from textward.base.errors import InputError
 from textward.base.journal import Journal
+from textward.base.pairs import restored_text, stored_text
 from textward.methods.context import Context
 from textward.methods.meter import Answered
 from textward.models.external.function import same_answers
@@ -23,7 +24,8 @@ _MOST_ASKED = 4096
 def note_answers(journal: Journal, by_class: list[list[Answered]], job_number: int) -> None:
     if by_class and journal.path:
         size = max(_FIRST_JOB // job_number, _ANY_JOB)
-        journal.append(_SERIES, str, json.dumps([it for kept in by_class for it in kept[:size]]))
+        answers = [(stored_text(text), row) for kept in by_class for text, row in kept[:size]]
+        journal.append(_SERIES, str, json.dumps(answers))
 
 
 def spot_check(context: Context, journal: Journal) -> None:
@@ -34,7 +36,8 @@ def spot_check(context: Context, journal: Journal) -> None:
     if model.random:
         journal.forget("nothing can show that a random function is still the same")
         return
-    held = dict(it for job in journal.recall_series(_SERIES, str) for it in json.loads(job))
+    jobs = map(json.loads, journal.recall_series(_SERIES, str))
+    held = {restored_text(text): row for job in jobs for text, row in job}
     texts = random.Random(0).sample(list(held), min(len(held), _MOST_ASKED))
     if not texts:
         return

@@ -1,14 +1,16 @@
 """The interface that every classifier offers to an audit."""
 
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit, softmax
 
 from textward.base.arrays import Floats, Ints
 from textward.base.errors import InputError
@@ -19,6 +21,7 @@ from textward.spec.schema import DEFAULT_MAX_QUERIES, Budget
 from textward.threats.threat import ThreatSource, threat_of
 
 if TYPE_CHECKING:
+    from textward.base.journal import Journal
     from textward.encoders.portable.encoder import Encoder
     from textward.models.capabilities import Bounded, LinearPool, MaxPool, MultiHead
     from textward.models.network import Network
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
 NO_PREDICTION = -1
 
 States = NDArray[Any]
+Scale = Literal["logits", "probabilities", "ranks"]  # ranks only say which class leads
 
 _UNBOUNDED_LAYERS = {"textrnn": "its GRU", "transformer": "its attention layers"}
 
@@ -49,12 +53,46 @@ class Classifier(ABC):
     random = False  # whether the same text can get other scores
     costly = False  # whether a forward pass takes milliseconds, so that jobs should be small
     opaque = False  # whether it is known only by its answers, so that no hash can stand for it
+    remote = False  # whether it is a service, so that a query waits rather than computes
+    scale: Scale = "logits"
+    multi_label = False  # whether each label is given on its own, by a threshold
+    takes_pairs = False
     probe_queries = 0  # how often it was asked while it was set up
     trained_on: Keys = np.empty(0, np.uint64)  # the sorted `text_keys` of its training rows
 
     @abstractmethod
     def scores(self, texts: Sequence[str]) -> Floats:
         """The ordinary forward pass: one row of logits for each text, whatever its batch."""
+
+    def fresh_scores(self, texts: Sequence[str]) -> Floats:
+        """The scores, asked for anew even if they are cached."""
+        return self.scores(texts)
+
+    def settled(self, texts: Sequence[str], scores: Floats, gaps: Floats) -> Floats:
+        """The scores, made safe from rounding in the rows that lie close to a threshold."""
+        return scores
+
+    def probabilities(self, scores: Floats) -> Floats | None:
+        """The scores as probabilities, or None if the model gives none."""
+        if self.scale != "logits":
+            return scores if self.scale == "probabilities" else None
+        with np.errstate(invalid="ignore"):
+            shares: Floats = expit(scores) if self.multi_label else softmax(scores, axis=-1)
+        return shares
+
+    def seconds_per_text(self, texts: Sequence[str]) -> float:
+        """The time of a forward pass, measured on these texts."""
+        self.scores(texts[:1])  # kernels load on their first call
+        began = time.perf_counter()
+        self.scores(texts)
+        return (time.perf_counter() - began) / len(texts)
+
+    def requests(self) -> int:
+        """How many requests a service has been sent."""
+        return 0
+
+    def keep_answers(self, journal: "Journal") -> None:  # noqa: B027
+        """Have a service store its answers in the journal, and reuse those that are there."""
 
     @abstractmethod
     def fingerprint(self) -> str:
@@ -158,18 +196,30 @@ class Classifier(ABC):
         delta: Budget | None = None,
         *,
         max_queries: int = DEFAULT_MAX_QUERIES,
+        protect: str | None = None,
+        threshold: float | None = None,
     ) -> Certificate:
-        """The prediction for one text, and how many of the threat's edits cannot change it."""
+        """The prediction for one text, and how many of the threat's edits cannot change it.
+
+        With a `threshold`, the prediction is whether the label `protect` reaches it.
+        """
         certify: Callable[..., Certificate] = provider("certify")
-        return certify(self, text, threat_of(threat, delta), max_queries)
+        limits = {"max_queries": max_queries, "protect": protect, "threshold": threshold}
+        return certify(self, text, threat_of(threat, delta), limits)
 
     def answers(self, texts: Sequence[str]) -> list[dict[str, Any]]:
-        """Each text's `prediction` and `logits`, as JSON values."""
-        scores = self.scores(texts)
-        return [
+        """Each text's `prediction` and `logits`, and a multi-label model's `labels`, as JSON."""
+        scores = logits = self.scores(texts)
+        if self.scale == "probabilities":
+            with np.errstate(divide="ignore"):
+                logits = logit(scores) if self.multi_label else np.log(scores)
+        answers: list[dict[str, Any]] = [
             {"prediction": name, "logits": [it if math.isfinite(it) else None for it in row]}
-            for name, row in zip(self._name_winners(scores), scores.tolist(), strict=True)
+            for name, row in zip(self._name_winners(scores), logits.tolist(), strict=True)
         ]
+        for answer, row in zip(answers, logits if self.multi_label else (), strict=False):
+            answer["labels"] = [self.labels[at] for at in np.flatnonzero(row >= 0)]
+        return answers
 
     def _name_winners(self, scores: Floats) -> list[str | None]:
         return [None if at == NO_PREDICTION else self.labels[at] for at in predictions(scores)]

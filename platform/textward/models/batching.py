@@ -52,12 +52,23 @@ def in_groups(
     return outputs
 
 
+def score_alone(
+    score: Callable[[Sequence[str]], Floats], texts: Sequence[str], scores: Floats, gaps: Floats
+) -> Floats:
+    """Score again, each alone, the texts whose decision hangs on a small gap between logits."""
+    close = gaps < _CLOSE_CALL * (1 + np.abs(scores).max(axis=1))
+    for row in np.flatnonzero(close).tolist() if len(texts) > 1 else ():
+        scores[row] = score([texts[row]])[0]
+    return scores
+
+
+def top_gaps(scores: Floats) -> Floats:
+    """How far each row's best score leads its second."""
+    top = np.sort(scores, axis=1)[:, -2:]
+    return top[:, 1] - top[:, 0]
+
+
 def settle_close_calls(score: Callable[[Sequence[str]], Floats], texts: Sequence[str]) -> Floats:
     """Score near ties again, each alone, so that no prediction depends on the rest of a batch."""
     scores = score(texts)
-    if len(texts) > 1:
-        top = np.sort(scores, axis=1)[:, -2:]
-        close = top[:, 1] - top[:, 0] < _CLOSE_CALL * (1 + np.abs(scores).max(axis=1))
-        for row in np.flatnonzero(close).tolist():
-            scores[row] = score([texts[row]])[0]
-    return scores
+    return score_alone(score, texts, scores, top_gaps(scores))

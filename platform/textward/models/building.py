@@ -97,7 +97,7 @@ def smallest_model(settings: ModelSettings, labels: tuple[str, ...]) -> Network:
         return SYMBOLIC[settings.kind](settings.model_copy(update={"channels": 1}), labels, [], 1)
     # Any other offers scores and gradients, as a recurrent model does.
     model = TextRnn(TextRnnSettings(channels=1), labels, [], 1)
-    model.kind = settings.kind
+    model.kind, model.takes_pairs = settings.kind, isinstance(settings, TransformerSettings)
     return model
 
 

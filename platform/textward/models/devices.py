@@ -11,7 +11,8 @@ from textward.base.arrays import Floats
 
 
 def as_array(tensor: torch.Tensor) -> Floats:
-    return tensor.detach().cpu().contiguous().numpy()
+    readable = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+    return readable.detach().cpu().contiguous().numpy()
 
 
 def best_device(allowed: bool = True) -> str:

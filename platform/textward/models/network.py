@@ -13,7 +13,7 @@ from textward.base.arrays import Floats, Ints
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.models.base import Classifier
-from textward.models.batching import in_groups, length_groups, settle_close_calls
+from textward.models.batching import in_groups, length_groups, score_alone, settle_close_calls
 from textward.models.devices import as_array
 from textward.spec.schema import Settings
 
@@ -27,6 +27,7 @@ class Embedded:
     vectors: Tensor  # [text, position, size]
     mask: Tensor  # [text, position]: false on the padding
     ids: Tensor
+    types: Tensor | None = None  # of sentence pairs: which text each token belongs to
 
     def holding(self, vectors: Tensor) -> Self:
         return replace(self, vectors=vectors)
@@ -147,6 +148,9 @@ class Network(Classifier, nn.Module):
 
     def scores(self, texts: Sequence[str]) -> Floats:
         return settle_close_calls(self.logit_rows, texts)
+
+    def settled(self, texts: Sequence[str], scores: Floats, gaps: Floats) -> Floats:
+        return scores if self.random else score_alone(self.scores, texts, scores, gaps)
 
     def states(self, texts: Sequence[str], rough: bool = False) -> Floats:
         return self.logit_rows(texts, rough) if rough else self.scores(texts)

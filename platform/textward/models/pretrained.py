@@ -8,8 +8,18 @@ from textward.base.environment import disable_telemetry
 from textward.base.errors import InputError
 from textward.data.sources import DownloadError, check_hub_answers
 
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*/model.safetensors"]
+_FILES = [
+    "*.json",
+    "*.txt",
+    "*.model",
+    "*.codes",
+    "model*.safetensors",
+    "*/model.safetensors",
+    ADAPTER_WEIGHTS,
+]
 
 
 def transformers_library() -> ModuleType:
@@ -23,7 +33,7 @@ def transformers_library() -> ModuleType:
 
 
 def _has_weights(folder: Path) -> bool:
-    return any(folder.glob("model*.safetensors"))
+    return any(folder.glob("model*.safetensors")) or (folder / ADAPTER_WEIGHTS).exists()
 
 
 def _download(name: str, with_code: bool) -> Path:
@@ -54,7 +64,7 @@ def model_folder(source: str, trust_remote_code: bool = False) -> Path:
     # A mistyped path into a folder that exists is not sent to the hub.
     if not folder.exists() and _HUB_NAME.fullmatch(source) and not Path(folder.parts[0]).exists():
         folder = _download(source, trust_remote_code)
-    if not (folder / "config.json").is_file():
+    if not any((folder / it).is_file() for it in ("config.json", ADAPTER_CONFIG)):
         inner = folder / "model"
         cure = f"Did you mean {inner}?" if inner.is_dir() else "Name a saved model's folder."
         raise InputError(f"There is no model in {source}: it has no config.json. {cure}")

@@ -29,13 +29,17 @@ from textward.base.files import (
 from textward.base.noise import Keys
 from textward.base.plugins import is_import_path, plugin_name
 from textward.base.version import __version__
+from textward.models.base import Classifier
+from textward.models.external.references import KIND as REFERENCE
+from textward.models.external.references import save_reference
 from textward.models.kinds import WRAPPERS, parse_settings, symbolic_named, wrapper_named
 from textward.models.network import Network
-from textward.models.pretrained import model_folder
+from textward.models.pretrained import ADAPTER_CONFIG, model_folder
 from textward.models.symbolic.base import SymbolicModel
 from textward.models.transformer.files import read_transformer
 from textward.models.transformer.model import Transformer, TransformerSettings
 from textward.models.wrappers.base import Wrapper
+from textward.models.wrappers.encoded import EncodedFunction
 from textward.spec.schema import validate
 
 FORMAT = 1
@@ -82,12 +86,18 @@ def _write(model: Network, folder: Path) -> None:
         weights.chmod((folder / "config.json").stat().st_mode)
 
 
-def save_model(model: Network, folder: Path) -> None:
+def save_model(model: Classifier, folder: Path) -> None:
+    if isinstance(model, EncodedFunction):
+        save_reference(model, folder)
+        return
+    assert isinstance(model, Network), "a bare function is never saved"
     with staged(folder) as draft:
         _write(model.finished(), draft)
 
 
 def _is_foreign(folder: Path) -> bool:
+    if (folder / ADAPTER_CONFIG).is_file():
+        return True
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -97,6 +107,11 @@ def _is_foreign(folder: Path) -> bool:
 
 def _allow_import(kind: str, folder: Path, trusted: bool) -> None:
     """A file must not choose what code runs."""
+    if kind == REFERENCE:
+        raise InputError(
+            f"The model in {folder} is an encoder in front of a function or a service, which "
+            "gives only scores. Name a model with weights."
+        )
     if is_import_path(kind) and kind.partition(":")[0] not in sys.modules and not trusted:
         raise InputError(
             f"The model in {folder} needs the class {kind}. If you trust it, pass "
@@ -141,10 +156,10 @@ def _assemble(folder: Path, config: dict[str, Any], trust_remote_code: bool) -> 
     if described["kind"] == "transformer":
         trusted = described | {"trust_remote_code": trust_remote_code}
         return read_transformer(validate(TransformerSettings, trusted, where), folder)
+    _allow_import(described["kind"], folder, trust_remote_code)
     with naming_damage(folder / "model.safetensors", SafetensorError):
         weights = load_file(folder / "model.safetensors")
     model: Network
-    _allow_import(described["kind"], folder, trust_remote_code)
     if wrapper := wrapper_named(described["kind"]):
         base = read_model(folder / BASE_FOLDER, trust_remote_code)
         keys = {key: it for key, it in described.items() if key != "kind"}

@@ -50,6 +50,9 @@ class Group:
     def subject(self) -> str:
         result = self.entries[0].result
         name = " ".join(filter(None, (result.data["name"], result.data["split"])))
+        if (protect := result.limits.get("protect")) is not None:
+            threshold = result.limits["threshold"]
+            name += f", protecting {protect!r}" + (f" at {threshold:g}" if threshold else "")
         return (
             f"{name} ({result.examples:,} texts) under {result.threat['name']} at δ={result.delta}"
         )
@@ -68,6 +71,7 @@ class Group:
                     "intervals": entry.result.intervals,
                     "constant": entry.constant,
                     "untried": entry.result.untried,
+                    "false_alarms": entry.result.false_alarms,
                 }
                 for entry in self.entries
             ],
@@ -105,16 +109,18 @@ def _ranked(entries: list[Entry]) -> Group:
 
     def merit(entry: Entry) -> tuple[float, ...]:
         accuracy, attacked = entry.result.accuracy, entry.result.survived * alike
-        figures = (accuracy.lower * (figure == "lower"), attacked, accuracy.clean)
+        alarms = entry.result.false_alarms or 0.0  # or flagging everything would come first
+        proven = (accuracy.lower - alarms) * (figure == "lower")
+        figures = (proven, attacked - alarms, accuracy.clean)
         return not entry.constant, *(figures if figure else ())
 
     return Group(sorted(entries, key=merit, reverse=True), figure)
 
 
 def grouped(entries: Iterable[Entry]) -> list[Group]:
-    """Group audits whose texts and threat have the same hashes, and rank each group."""
+    """Group audits whose texts, threat and goal have the same hashes, and rank each group."""
     groups: dict[object, list[Entry]] = {}
     for entry in entries:
         hashes = entry.result.fingerprints
-        groups.setdefault((hashes["data"], hashes["threat"]), []).append(entry)
+        groups.setdefault((hashes["data"], hashes["threat"], hashes.get("goal")), []).append(entry)
     return list(map(_ranked, groups.values()))

@@ -9,7 +9,7 @@ from textward.evaluation.results import Example
 from textward.reports.exports import Table, as_markdown
 from textward.reports.tables import FIGURE_NAMES
 from textward.reports.text import markdown, percent, visible
-from textward.reports.witnesses import readable
+from textward.reports.witnesses import readable, score_change
 
 CHECK_FILES = ("check.json", "junit.xml", "check.md")
 
@@ -22,9 +22,11 @@ def _of_class(label: str | None) -> str:
 
 def check_sentence(check: CheckResult) -> str:
     failures = [
-        f"{FIGURE_NAMES[name].capitalize()} accuracy{_of_class(label)}: {cause}."
+        f"{FIGURE_NAMES[name].capitalize()} {check.audit.measure}{_of_class(label)}: {cause}."
         for label, name, cause in check.failures()
     ]
+    if check.false_alarms and check.false_alarms.failure:
+        failures.append(f"False alarms: {check.false_alarms.failure}.")
     model = "the baseline's" if check.same_model else "not the baseline's"
     return " ".join(
         [
@@ -38,7 +40,15 @@ def check_sentence(check: CheckResult) -> str:
 
 
 def figure_table(check: CheckResult) -> Table:
-    header = ["accuracy", "baseline %", "now %", "floor %", "largest drop", "paired p", "result"]
+    header = [
+        check.audit.measure,
+        "baseline %",
+        "now %",
+        "floor %",
+        "largest drop",
+        "paired p",
+        "result",
+    ]
     shown = {FIGURE_NAMES[name]: it for name, it in check.figures.items()}
     shown |= {
         FIGURE_NAMES[name] + _of_class(label): check.by_class[label][name]
@@ -54,6 +64,13 @@ def figure_table(check: CheckResult) -> Table:
         ]
         for name, it in shown.items()
     ]
+    if rise := check.false_alarms:
+        limits = f"at most {percent(rise.ceiling)}", f"rise of {percent(rise.max_rise)}"
+        shares, outcome = (
+            map(percent, (rise.baseline, rise.now)),
+            "FAILED" if rise.failure else "passed",
+        )
+        rows.append(["false alarms", *shares, *limits, "", outcome])
     return Table(header, rows)
 
 
@@ -69,10 +86,11 @@ def newly_broken_table(check: CheckResult, most: int = _LISTED) -> Table:
             row.label,
             row.text[:300],
             _fooling_text(row)[:300],
+            score_change(row),
         ]
         for row in check.newly_broken[:most]
     ]
-    return Table(["row", "label", "newly broken text", "witness"], rows)
+    return Table(["row", "label", "newly broken text", "witness", "score"], rows)
 
 
 def _junit(check: CheckResult) -> str:
@@ -83,6 +101,7 @@ def _junit(check: CheckResult) -> str:
         if label is not None
     ]
     failures["classes"] = visible("; ".join(by_class)) or None
+    failures |= {"false_alarms": check.false_alarms.failure} if check.false_alarms else {}
     failures["set_up"] = " ".join(check.flaws) or None
     name, failed = visible(check.suite), sum(map(bool, failures.values()))
     root = ElementTree.Element("testsuites")

@@ -15,7 +15,7 @@ from textward.reports.comparison import Entry
 from textward.reports.exports import Cell, Table
 from textward.reports.pages import AUDIT_FILES, render, write_audit
 from textward.reports.sections import Section
-from textward.reports.tables import BOUNDS, estimate, estimates
+from textward.reports.tables import estimate, estimates, figure_header
 from textward.reports.text import percent, settings
 from textward.reports.witnesses import witnesses
 
@@ -45,6 +45,7 @@ class HardenResult:
     settings: dict[str, Any]  # of the defense `robust_encoding`, as chosen on validation
     within_drop: bool  # on validation, it keeps the clean accuracy within `max_clean_drop`
     validation_clean: float  # of the model as it came
+    validation_false_alarms: float | None  # the same, with a protected class
     candidates: list[dict[str, Any]]  # each one's settings, and its figures on validation
     outside: dict[str, tuple[AuditResult, AuditResult]]  # before and after, by other attack
     numbers_changed: float  # the share of the test texts
@@ -69,11 +70,17 @@ def _sentence(result: HardenResult) -> str:
     before, after = result.before, result.after
     attacked = estimate(before, "upper").share
     left = "" if attacked is None else f", and attacks left {percent(attacked)}%"
+    alarms = ""
+    if before.false_alarms is not None and after.false_alarms is not None:
+        then, now = map(percent, (before.false_alarms, after.false_alarms))
+        alarms = f" False alarms went from {then}% to {now}% of {after.others:,} other texts."
+    protect = after.limits["protect"]
+    texts = "test texts" if protect is None else f"test texts of the class {protect!r}"
     return (
         f"Under {after.threat['name']} at δ={after.delta}, the hardened model is "
         f"{percent(after.accuracy.clean)}% clean and {percent(after.accuracy.lower)}% proven on "
-        f"{after.examples:,} test texts. Before, it was {percent(before.accuracy.clean)}% clean "
-        f"and {percent(before.accuracy.lower)}% proven{left}."
+        f"{after.examples:,} {texts}. Before, it was {percent(before.accuracy.clean)}% clean "
+        f"and {percent(before.accuracy.lower)}% proven{left}.{alarms}"
     )
 
 
@@ -91,6 +98,10 @@ def _encoding_table(result: HardenResult) -> Table:
     return Table(["kind", "text", "what the model reads"], rows)
 
 
+def _clean_cells(*shares: float | None) -> list[str]:
+    return [percent(it) for it in shares if it is not None]
+
+
 def hardening_section(result: HardenResult) -> Section:
     entries = [Entry("before", result.before), Entry("after", result.after)]
     sides: list[list[Cell]] = [
@@ -103,26 +114,34 @@ def hardening_section(result: HardenResult) -> Section:
     tried: list[list[Cell]] = [
         [
             (settings(it["settings"]) or "the defaults") + " ★" * it["chosen"],
-            percent(it["clean"]),
+            *_clean_cells(it["clean"], it["false_alarms"]),
             "" if it["proven"] is None else f"{percent(it['proven'])} of {it['rows']:,} rows",
         ]
         for it in result.candidates
     ]
-    bare: list[Cell] = ["no encoder", percent(result.validation_clean), ""]
-    figures = [f"{name} %" for name in BOUNDS.values()]
+    bare: list[Cell] = [
+        "no encoder",
+        *_clean_cells(result.validation_clean, result.validation_false_alarms),
+        "",
+    ]
+    alarms = ["false alarms %"] * (result.validation_false_alarms is not None)
     return Section(
         heading="",
         answer=_sentence(result),
         warnings=[*result.warnings, *leaderboards.entry_warnings(entries)],
         tables={
-            "Before and after": Table(["model", *figures, "queries for a text"], sides),
+            "Before and after": Table(
+                ["model", *figure_header(result.after), "queries for a text"], sides
+            ),
             "Outside the threat": Table(
                 ["attack", "texts", "unbroken before %", "unbroken after %"], outside
             ),
         },
         details={
             "What the encoder does": _encoding_table(result),
-            "Settings on validation": Table(["settings", "clean %", "proven %"], [bare, *tried]),
+            "Settings on validation": Table(
+                ["settings", "clean %", *alarms, "proven %"], [bare, *tried]
+            ),
         },
         entries=entries,
         bound="lower",

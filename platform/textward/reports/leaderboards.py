@@ -13,6 +13,7 @@ from textward.reports.tables import (
     attacks_of,
     estimate,
     estimates,
+    figure_header,
 )
 from textward.reports.text import percent, settings
 
@@ -20,7 +21,10 @@ from textward.reports.text import percent, settings
 def _standing(result: AuditResult, bound: str) -> str:
     share = estimate(result, bound).share
     robust = "was not attacked" if share is None else f"{percent(share)}% {BOUNDS[bound]}"
-    return f"{percent(result.accuracy.clean)}% clean and {robust}"
+    alarms = (
+        "" if result.false_alarms is None else f" ({percent(result.false_alarms)}% false alarms)"
+    )
+    return f"{percent(result.accuracy.clean)}% clean and {robust}{alarms}"
 
 
 def group_sentence(group: Group) -> str:
@@ -44,7 +48,7 @@ def group_sentence(group: Group) -> str:
 
 def group_board(group: Group) -> Table:
     rows: list[list[Cell]] = [[entry.label, *estimates(entry.result)] for entry in group.entries]
-    return Table(["model", *(f"{name} %" for name in BOUNDS.values())], rows)
+    return Table(["model", *figure_header(group.entries[0].result)], rows)
 
 
 def entry_warnings(entries: Sequence[Entry]) -> list[str]:
@@ -113,7 +117,7 @@ def leaderboard(sweep: SweepResult, winners: list[Winner]) -> Table:
         ]
         for it in winners
     ]
-    return Table([*header, *(f"test {name} %" for name in BOUNDS.values())], rows)
+    return Table([*header, *(f"test {it}" for it in figure_header(winners[0].result))], rows)
 
 
 def seed_table(sweep: SweepResult, winners: list[Winner]) -> Table:

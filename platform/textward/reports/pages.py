@@ -50,13 +50,16 @@ _PAGES.globals |= {
 }
 
 
+def render_page(folder: Path, template: str, **values: object) -> None:
+    with house_style():
+        page = _PAGES.get_template(template).render(**values)
+    write_lines(folder / "report.html", [page])
+
+
 def render(
     folder: Path, title: str, sections: Sequence[Section], footer: str, notes: Sequence[str] = ()
 ) -> None:
-    template = _PAGES.get_template("report.html")
-    with house_style():
-        page = template.render(title=title, sections=sections, footer=footer, notes=notes)
-    write_lines(folder / "report.html", [page])
+    render_page(folder, "report.html", title=title, sections=sections, footer=footer, notes=notes)
 
 
 def write_audit(result: AuditResult, folder: Path, title: str) -> None:

@@ -24,7 +24,8 @@ class Section:
 def audit_section(entry: Entry) -> Section:
     result = entry.result
     main = {
-        "Accuracy": tables.accuracy_table(result),
+        result.measure.capitalize(): tables.accuracy_table(result),
+        "Classes": tables.class_table(result),
         "Methods": tables.method_table(result),
         "Attacks": tables.attack_table(result),
     }

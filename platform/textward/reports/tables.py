@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from textward.evaluation.metrics import wilson_interval
 from textward.evaluation.results import AuditResult, MethodResult
 from textward.reports.exports import Cell, Estimate, Table
 from textward.reports.text import percent
@@ -23,12 +24,51 @@ def estimate(result: AuditResult, figure: str) -> Estimate:
 
 
 def estimates(result: AuditResult) -> list[Estimate]:
-    return [estimate(result, figure) for figure in BOUNDS]
+    """The three figures, and the false alarms where they were measured."""
+    alarms = [] if result.false_alarms is None else ["false_alarms"]
+    return [estimate(result, figure) for figure in BOUNDS] + [
+        Estimate(result.false_alarms, result.intervals[it]) for it in alarms
+    ]
+
+
+def figure_header(result: AuditResult) -> list[str]:
+    """The names of the `estimates`."""
+    names = [*BOUNDS.values(), *["false alarms"] * (result.false_alarms is not None)]
+    return [f"{name} %" for name in names]
+
+
+def _staying(result: AuditResult) -> str:
+    if result.limits.get("protect") is not None:
+        return "keep it"
+    return "keep their prediction" if result.measure == "stability" else "stay right"
+
+
+def opening(result: AuditResult) -> str:
+    clean, texts, limits = (
+        percent(result.accuracy.clean),
+        f"{result.examples:,} texts",
+        result.limits,
+    )
+    if limits.get("protect") is None:
+        if result.measure == "stability":
+            return f"Stability without labels: the model answers {clean}% of {texts}"
+        return f"The model gets {clean}% of {texts} right"
+    label = repr(limits["protect"])
+    label += f" (from a probability of {limits['threshold']:g})" if limits["threshold"] else ""
+    if result.measure == "stability":
+        return f"Stability without labels: the model gives {label} to {texts}"
+    return f"The model gives {label} to {clean}% of the {texts} that should get it"
+
+
+def alarm_sentence(result: AuditResult) -> str:
+    if result.false_alarms is None:
+        return ""
+    return f" False alarms: {percent(result.false_alarms)}% of {result.others:,} other texts."
 
 
 def _within_threat(result: AuditResult) -> str:
     _, lower, upper = map(percent, asdict(result.accuracy).values())
-    where = f"stay right under {result.threat['name']} at δ={result.delta}"
+    where = f"{_staying(result)} under {result.threat['name']} at δ={result.delta}"
     if result.never_attacked:
         return f"{lower}% are proven to {where}. No attack searched the rest."
     if result.random:
@@ -43,14 +83,18 @@ def _within_threat(result: AuditResult) -> str:
 
 
 def audit_sentence(result: AuditResult) -> str:
-    opening = f"The model gets {percent(result.accuracy.clean)}% of {result.examples:,} texts right"
+    return _robustness_sentence(result) + alarm_sentence(result)
+
+
+def _robustness_sentence(result: AuditResult) -> str:
+    start = opening(result)
     ran = {name: it.own_candidates for name, it in result.methods.items() if not it.skipped}
     own = [name for name, brings_edits in ran.items() if brings_edits]
     if not own or result.never_attacked:
-        return f"{opening}, and {_within_threat(result)}"
+        return f"{start}, and {_within_threat(result)}"
     sentence = (
-        f"{opening}, and {percent(result.any_attack)}% stay right at δ={result.delta} under "
-        f"attacks that bring their own edits ({', '.join(own)})."
+        f"{start}, and {percent(result.any_attack)}% {_staying(result)} at δ={result.delta} "
+        f"under attacks that bring their own edits ({', '.join(own)})."
     )
     if len(own) < len(ran):
         sentence += f" Without those edits, {_within_threat(result)}"
@@ -58,8 +102,19 @@ def audit_sentence(result: AuditResult) -> str:
 
 
 def accuracy_table(result: AuditResult) -> Table:
-    header = [*(f"{name} %" for name in BOUNDS.values()), *result.verdicts]
-    return Table(header, [[*estimates(result), *(f"{n:,}" for n in result.verdicts.values())]])
+    counts = (f"{n:,}" for n in result.verdicts.values())
+    return Table([*figure_header(result), *result.verdicts], [[*estimates(result), *counts]])
+
+
+def class_table(result: AuditResult) -> Table:
+    rows: list[list[Cell]] = []
+    for label, figures in result.by_class.items() if len(result.by_class) > 1 else ():
+        size = int(figures["examples"])
+        shares = [figures[it] for it in ("clean", "lower", "any_attack")]
+        cells = [Estimate(it, wilson_interval(min(it, 1), size)) for it in shares]
+        cells[-1] = Estimate(None, (0, 1)) if result.never_attacked else cells[-1]
+        rows.append([label, f"{size:,}", *cells])
+    return Table(["class", "texts", *(f"{name} %" for name in BOUNDS.values())], rows)
 
 
 def method_table(result: AuditResult) -> Table:
@@ -84,7 +139,7 @@ def attacks_of(result: AuditResult) -> dict[str, MethodResult]:
 
 def attack_table(result: AuditResult) -> Table:
     both = [f"{FIGURE_NAMES[name]} %".replace("_", " ") for name in result.evaluations]
-    header = ["attack", "candidates", "accuracy %", *both, "macro-F1"]
+    header = ["attack", "candidates", f"{result.measure} %", *both, "macro-F1"]
     rows: list[list[Cell]] = [
         [
             name,

@@ -19,6 +19,11 @@ def readable(text: str, changes: Sequence[tuple[int, int, str]]) -> str:
     return apply_edits(text, (Edit(a, b, code_points(text[a:b], new)) for a, b, new in changes))
 
 
+def score_change(row: Example) -> str:
+    """The probability of a row's label, before and after its witness's edits."""
+    return " → ".join(f"{it:.3f}" for it in (row.score, row.witness_score) if it is not None)
+
+
 @dataclass(frozen=True)
 class Witness:
     title: str
@@ -26,6 +31,10 @@ class Witness:
     changes: Sequence[tuple[int, int, str]]
     prediction: str
     finder: str
+
+    @property
+    def scores(self) -> str:
+        return score_change(self.example) if self.example.witness_score is not None else ""
 
     @property
     def raw_text(self) -> str:
@@ -67,8 +76,9 @@ def witness_table(entries: Sequence[Entry]) -> Table:
     rows = [
         [
             *(it.title, str(it.example.index), it.example.text, it.text, str(len(it.changes))),
-            *(it.example.label, it.prediction, it.finder),
+            *(it.example.label, it.prediction, it.finder, it.scores),
         ]
         for it in witnesses(entries)
     ]
-    return Table(["model", "row", "text", "witness", "edits", "label", "now", "found by"], rows)
+    header = ["model", "row", "text", "witness", "edits", "label", "now", "found by", "score"]
+    return Table(header, rows)

@@ -42,6 +42,8 @@ class EditGraphs:
 
 
 def needs_arcs(level: Level, threat: Threat) -> str | None:
+    if threat.phrases:
+        return "it does not handle appended phrases"
     if level == "char" or (threat.level == "word" and threat.substitutes_only):
         return None
     return "the threat edits characters, which makes new words, but the model reads by word"

@@ -37,6 +37,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Delta = Annotated[int, Field(ge=0, le=MAX_DELTA, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Dropout = Annotated[float, Field(ge=0, lt=1, strict=True)]
+Probability = Annotated[float, Field(gt=0, lt=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Weight = Annotated[float, Field(ge=0, strict=True)]
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]  # a name, or a number from 1
@@ -143,6 +144,9 @@ class ThreatSpec(Settings):
     insert: str = option("", "Allow inserting these characters.", metavar="ALPHABET")
     delete: bool = option(False, "Allow deleting characters.")
     swap: bool = option(False, "Allow swapping adjacent characters.")
+    append: str | list[str] | None = option(
+        None, "Allow one of this file's lines before the text, and one after it.", metavar="FILE"
+    )
 
 
 class TrainingSpec(Settings):
@@ -166,11 +170,61 @@ class SearchSpec(Settings):
     max_queries: Natural | None = None  # for each validation text
 
 
-class AuditSpec(Settings):
+def _as_seconds(value: object) -> float:
+    written = str(value).replace(" ", "").lower() if type(value) in (int, float, str) else ""
+    amount = r"[0-9]{1,9}(?:\.[0-9]+)?"
+    parts = re.fullmatch(rf"(?:({amount})h)?(?:({amount})m(?:in)?)?(?:({amount})s?)?", written)
+    units = zip(parts.groups("0"), (3600, 60, 1), strict=True) if parts else ()
+    if not (seconds := sum(float(it) * unit for it, unit in units)):
+        raise PydanticCustomError("duration", "Give a duration such as 90s, 5m or 1h30m")
+    return seconds
+
+
+def _as_label(value: object) -> object:
+    """YAML reads labels such as 1 and true as other things than strings."""
+    return str(value) if isinstance(value, int) else value
+
+
+Duration = Annotated[float | str, PlainValidator(_as_seconds)]  # seconds, once it is validated
+Label = Annotated[str, BeforeValidator(_as_label)]
+
+
+class GoalSpec(Settings):
+    """The keys that say what question an audit answers."""
+
+    protect: Label | None = option(
+        None, "Attack only this class. The attacker wins when the label is lost.", metavar="LABEL"
+    )
+    threshold: Probability | None = option(
+        None, "The probability from which the protected label is given.", metavar="P"
+    )
+    pair_column: Column | None = option(
+        None, "The column of a second text, which is not edited.", metavar="NAME"
+    )
+    pair_first: bool = option(False, "The model reads that second text first.")
+    unlabelled: bool = option(False, "Take the model's own predictions for the labels.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.threshold is not None and self.protect is None:
+            raise ValueError("--threshold is for one label. Name it with --protect")
+        if self.pair_first and self.pair_column is None:
+            raise ValueError("--pair-first needs a second text. Name it with --pair-column")
+        return self
+
+    def question(self) -> dict[str, Any]:
+        """The keys of this class that are not at their defaults."""
+        return self.model_dump(include=set(GoalSpec.model_fields), exclude_defaults=True)
+
+
+class AuditSpec(GoalSpec):
     methods: Annotated[list[str], _AS_LIST] = option(
         [], "Run this method on every text, instead of the cascade.", "--method", "NAME"
     )
     limit: Count | None = option(None, "Audit a seeded sample of this size.")
+    time: Duration | None = option(
+        None, "Stop after about this long, with a seeded sample.", metavar="DURATION", typed=str
+    )
     max_queries: Natural = option(DEFAULT_MAX_QUERIES, "The most forward passes for each text.")
     max_states: Count = option(
         DEFAULT_MAX_STATES, "The most numbers that a verifier holds for a text."
@@ -189,6 +243,10 @@ class AuditSpec(Settings):
     encoder: str = option(
         "sentence-transformers/all-MiniLM-L6-v2", "The model with which they compare sentences."
     )
+
+
+SCAN_TIME = "5m"
+SCAN_KEYS = (*GoalSpec.model_fields, "limit", "max_queries")  # of `AuditSpec`, besides the time
 
 
 class Resources(Settings):
@@ -215,6 +273,15 @@ class Spec(Settings):
     seeds: list[Seed] = []
     resources: Resources = Resources()
 
+    @field_validator("audit")
+    @classmethod
+    def _for_training(cls, audit: AuditSpec) -> AuditSpec:
+        if audit.unlabelled:
+            raise ValueError("training needs labels. Drop unlabelled")
+        if audit.time:
+            raise ValueError("under a time limit, models would meet different rows. Use limit")
+        return audit
+
 
 Schema = TypeVar("Schema", bound=Settings)
 
@@ -240,7 +307,7 @@ def _explain(problem: ErrorDetails, schema: type[Settings], where: str) -> str:
     if problem["type"] == "missing":
         return f"The key '{name}' is missing. Add it."
     if problem["type"] == "value_error":
-        return f"{name}: {problem['msg'].removeprefix('Value error, ')}."
+        return f"{name}{': ' * bool(name)}{problem['msg'].removeprefix('Value error, ')}."
     if isinstance(value, Mapping) and len(value) == 1 and not set(value) & set(KINDS):
         return f"{name}: '{next(iter(value))}' is no range. {suggest(str(*value), KINDS)}"
     rule = problem["msg"].replace("Input should", "It should")

@@ -1,10 +1,13 @@
 """The keys of a suite: what the regression gate audits, and what it lets pass."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
-from textward.spec.schema import AuditSpec, DataSpec, Seed, Settings, Share, ThreatSpec
+from textward.spec.schema import AuditSpec, DataSpec, Label, Seed, Settings, Share, ThreatSpec
+
+EVERY_CLASS = "*"
 
 
 class Threshold(Settings):
@@ -12,12 +15,15 @@ class Threshold(Settings):
     max_drop: Share = 0.01
 
 
-class Thresholds(Settings):
+class Ceiling(Settings):
+    ceiling: Share = 1.0
+    max_rise: Share = 0.01
+
+
+class Figures(Settings):
     clean_accuracy: Threshold = Threshold()
     proven_accuracy: Threshold = Threshold()
     attacked_accuracy: Threshold = Threshold()
-    significance: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.01
-    class_significance: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.05
 
     def by_figure(self) -> dict[str, Threshold]:
         return {
@@ -27,6 +33,30 @@ class Thresholds(Settings):
         }
 
 
+class Thresholds(Figures):
+    false_alarms: Ceiling = Ceiling()
+    by_class: dict[Label, Figures] = Field(default_factory=dict)
+    significance: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.01
+    class_significance: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.05
+
+    @field_validator("by_class", mode="before")
+    @classmethod
+    def _for_every_class(cls, value: object) -> object:
+        """A figure that stands directly under `by_class` is for every class."""
+        if not isinstance(value, Mapping):
+            return value
+        shared = {key: it for key, it in value.items() if key in Figures.model_fields}
+        own = {key: it for key, it in value.items() if key not in shared}
+        return own | {EVERY_CLASS: shared} if shared else own
+
+    def set_apart(self, label: str, figure: str) -> dict[str, float]:
+        """The keys that `by_class` sets for one class and figure."""
+        sections = {key.casefold(): it for key, it in self.by_class.items()}
+        chosen = (sections[it] for it in (EVERY_CLASS, label.casefold()) if it in sections)
+        written = (it.by_figure()[figure].model_dump(exclude_unset=True) for it in chosen)
+        return {key: value for keys in written for key, value in keys.items()}
+
+
 class Suite(Settings):
     name: Annotated[str, Field(min_length=1, max_length=200)] = "suite"
     data: DataSpec
@@ -34,3 +64,14 @@ class Suite(Settings):
     audit: AuditSpec = AuditSpec()
     thresholds: Thresholds = Thresholds()
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _same_rows_each_time(self) -> Self:
+        if self.audit.time:
+            raise ValueError("audit.time would take other rows in each check. Use audit.limit")
+        if self.audit.unlabelled and self.audit.protect is not None:
+            raise ValueError(
+                "Without labels, each model would choose its own protected rows. Label the rows, "
+                "or drop audit.protect"
+            )
+        return self

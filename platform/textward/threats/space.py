@@ -4,11 +4,13 @@ import math
 import random
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from textward.base.pairs import Paired, with_pair_of
 from textward.spec.schema import MAX_DELTA
+from textward.threats.phrases import side
 
 if TYPE_CHECKING:
     from textward.threats.sampling import Sampler
@@ -25,6 +27,11 @@ class Site(NamedTuple):
     start: int
     end: int
     alternatives: tuple[str, ...]
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a member can use it again and again, as it can any insertion but a phrase."""
+        return self.start == self.end and not side(self.alternatives[0])
 
 
 class Edit(NamedTuple):
@@ -55,8 +62,13 @@ def clashes(edits: Edits, edit: Edit) -> bool:
 
 
 def with_edit(edits: Edits, edit: Edit) -> Edits:
-    """Add an edit in its sorted place. An insertion goes after those already in its gap."""
-    return tuple(sorted((*edits, edit), key=lambda it: it[:2]))
+    """Add an edit in its sorted place. An insertion goes after those already in its gap.
+
+    A phrase goes outside all other edits, and replaces any phrase on its side.
+    """
+    if own := side(edit.replacement):
+        edits = tuple(it for it in edits if side(it.replacement) != own)
+    return tuple(sorted((*edits, edit), key=lambda it: (it[0], it[1], side(it[2]))))
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
@@ -65,7 +77,7 @@ def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     for start, end, replacement in edits:
         pieces += [text[copied:start], replacement]
         copied = end
-    return "".join([*pieces, text[copied:]])
+    return with_pair_of(text, "".join([*pieces, text[copied:]]))
 
 
 class Space:
@@ -99,14 +111,14 @@ class Space:
         """For each site, the first one that the next edit may use."""
         starts = [site.start for site in self.sites]
         return [
-            index if start == end else bisect_left(starts, end)
-            for index, (start, end, _) in enumerate(self.sites)
+            bisect_left(starts, site.end) if site.start < site.end else index + (not site.repeats)
+            for index, site in enumerate(self.sites)
         ]
 
     @cached_property
     def _most_edits(self) -> int:
         """How many edits one member can have."""
-        if any(start == end for start, end, _ in self.sites):
+        if any(site.repeats for site in self.sites):
             return self.delta
         return min(self.delta, self.most_apart)
 
@@ -252,7 +264,10 @@ class Space:
 
     def members(self, start: int = 0, stop: int | None = None) -> Iterator[str]:
         """The texts of the ranks from `start` up to `stop`, one at a time."""
-        return islice(self._members_from(start), None if stop is None else max(stop - start, 0))
+        texts = islice(self._members_from(start), None if stop is None else max(stop - start, 0))
+        return (
+            map(partial(with_pair_of, self.text), texts) if isinstance(self.text, Paired) else texts
+        )
 
     def __iter__(self) -> Iterator[str]:
         return self.members()

@@ -13,6 +13,7 @@ from textward.base.errors import InputError
 from textward.base.files import fingerprint
 from textward.spec.schema import Budget, Level, ThreatSpec, validate
 from textward.threats.disguises import COMPUTED_THREATS
+from textward.threats.phrases import PhraseSource, Prefix, Suffix, read_phrases
 from textward.threats.rules import Rule, TableRule
 from textward.threats.space import Edit, Site, Space
 from textward.threats.tables import Table, TableSource
@@ -76,7 +77,8 @@ class Threat:
     graphemes, and else on words; `level` overrides that. A symbol with no entry of its own uses its
     lower-case entry, and the alternative takes its case, unless `match_case` is set. `insert` is
     the alphabet of characters that may be inserted; `delete` and `swap` allow dropping a character
-    and exchanging two adjacent ones. `delta` is a number, a share such as "10%", or "all".
+    and exchanging two adjacent ones. `append` is a file or a list of phrases, of which one may go
+    on each side of the text. `delta` is a number, a share such as "10%", or "all".
     """
 
     def __init__(
@@ -89,6 +91,7 @@ class Threat:
         insert: str = "",
         delete: bool = False,
         swap: bool = False,
+        append: PhraseSource | None = None,
     ) -> None:
         self._options: dict[str, Any] = {
             "match_case": match_case,
@@ -112,9 +115,14 @@ class Threat:
             Rule("swap", swap=swap),
         ]
         self.rules += (flags := [it for it in flags if it.insert or it.delete or it.swap])
-        if not self.rules:
-            raise InputError("The threat allows no edit. Give it a table, insert, delete or swap.")
-        self.name = "+".join([*names, *(it.name for it in flags)])
+        self.phrases = () if append is None else read_phrases(append)
+        self._prefixes = tuple(Prefix(f"{it} ") for it in self.phrases)
+        self._suffixes = tuple(Suffix(f" {it}") for it in self.phrases)
+        if not (self.rules or self.phrases):
+            raise InputError(
+                "The threat allows no edit. Give it a table, insert, delete, swap or append."
+            )
+        self.name = "+".join([*names, *(it.name for it in flags), *["append"] * bool(self.phrases)])
         self.insert = tuple(dict.fromkeys(it for rule in self.rules for it in rule.insert))
         self.delete = any(rule.delete for rule in self.rules)
         self.swap = any(rule.swap for rule in self.rules)
@@ -136,7 +144,7 @@ class Threat:
 
     @property
     def substitutes_only(self) -> bool:
-        return not (self.insert or self.delete or self.swap)
+        return not (self.insert or self.delete or self.swap or self.phrases)
 
     def with_delta(self, delta: Budget) -> Self:
         """The same threat with another budget."""
@@ -156,7 +164,7 @@ class Threat:
             return self.delta
         if self.delta == "all":
             return math.inf if self.insert else Space(text, self.sites, 0).most_apart
-        by_word = self.level == "word" and self.substitutes_only
+        by_word = all(rule.level == "word" for rule in self.rules)
         size = len(WORD.findall(text)) if by_word else len(text)
         return math.ceil(Fraction(self.delta[:-1]) * size / 100)
 
@@ -222,7 +230,10 @@ class Threat:
         if self.swap:
             pairs = ((at, text[at + 1] + text[at]) for at in range(len(text) - 1))
             sites += [Site(at, at + 2, (pair,)) for at, pair in pairs if pair[0] != pair[1]]
-        return _merged(sites)
+        if not self.phrases:
+            return _merged(sites)
+        end = len(text)
+        return [Site(0, 0, self._prefixes), *_merged(sites), Site(end, end, self._suffixes)]
 
     def allows(self, text: str, edits: Sequence[Edit]) -> bool:
         """Whether the edits are in budget, in order, apart, and each one permitted."""
@@ -232,6 +243,10 @@ class Threat:
             for done, edit in zip(ends, edits, strict=False)
         ):
             return False
+        if edits and edits[0][:2] == (0, 0) and edits[0].replacement in self._prefixes:
+            edits = edits[1:]
+        if edits and edits[-1].start == len(text) and edits[-1].replacement in self._suffixes:
+            edits = edits[:-1]
         others = [edit for edit in edits if not self._permits_anywhere(text, edit)]
         sites = {it[:2]: it.alternatives for it in self._table_sites(text)} if others else {}
         return all(new in sites.get((start, end), ()) for start, end, new in others)
@@ -248,19 +263,20 @@ class Threat:
         )
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "level": self.level, **self._options}
+        phrases = {"append": sorted(self.phrases)} if self.phrases else {}
+        return {"name": self.name, "level": self.level, **self._options, **phrases}
 
     def fingerprint(self) -> str:
         """A hash that is equal for threats that allow the same edits, whatever their names."""
         options = {**self.describe(), "name": None, "insert": sorted(self.insert)}
-        match (
-            self._tables
-        ):  # release 0.1 had at most one table, and its baselines keep their hashes
+        # Release 0.1 had at most one table, and its baselines keep their hashes.
+        match self._tables:
             case []:
                 return fingerprint({}, options, self.delta)
             case [TableRule() as rule]:
                 return fingerprint(rule.sorted_table(), options | rule.matching(), self.delta)
-        return fingerprint(sorted({fingerprint(it.identity()) for it in self.rules}), self.delta)
+        rules = sorted({fingerprint(it.identity()) for it in self.rules})
+        return fingerprint(rules, self.delta, *sorted(self.phrases))
 
     def __repr__(self) -> str:
         return f"Threat({self.name}, delta={self.delta})"

@@ -15,7 +15,7 @@ import yaml
 
 import textward.base
 from textward.base.files import staged, write_lines
-from textward.models.network import Network
+from textward.models.base import Classifier
 from textward.tracking.runs import Run
 
 _LOADER = "textward_loader"
@@ -41,7 +41,7 @@ _SIGNATURE = {
 }
 
 
-def _requirements(model: Network) -> list[str]:
+def _requirements(model: Classifier) -> list[str]:
     names = [*_NEEDS, "torch", *["huggingface-hub", "transformers"] * model.costly]
     return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in names]
 
@@ -53,7 +53,7 @@ def _write_package(path: Path) -> None:
             archive.writestr(file.relative_to(package.parent).as_posix(), file.read_bytes())
 
 
-def ship(model: Network, folder: Path, run: Run) -> None:
+def ship(model: Classifier, folder: Path, run: Run) -> None:
     """Add MLflow's pyfunc files to a saved model's folder, and to the run's artifact `model`."""
     python, requirements = platform.python_version(), _requirements(model)
     flavor = {

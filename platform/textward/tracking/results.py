@@ -83,6 +83,8 @@ def log_audit(run: Run, entry: Entry, data: Dataset, folder: Path) -> None:
     points += [(f"test/{FIGURE_NAMES[k]}_f1", f1, 0) for k, f1 in result.macro_f1.items()]
     overall = {"any_attack": result.any_attack, **result.evaluations}
     points += accuracy_points("test", overall, len(result.by_delta) - 1)
+    if result.false_alarms is not None:
+        points.append(("test/false_alarms", result.false_alarms, 0))
     for name, method in result.methods.items():
         figures = {key: it for key in _METHOD_FIGURES if (it := getattr(method, key)) is not None}
         figures |= {f"{key}_accuracy": share for key, share in method.evaluations.items()}

@@ -142,11 +142,13 @@ def is_model_uri(source: str) -> bool:
 
 
 def _registered(client: "MlflowClient", model_uri: str) -> str:
-    """Where the files of `models:/NAME@ALIAS` or `models:/NAME/VERSION` are."""
+    """Where the files of `models:/NAME@ALIAS`, `models:/NAME/VERSION` or `models:/ID` are."""
     named = model_uri.removeprefix("models:/")
     if "@" in named:
         name, _, alias = named.rpartition("@")
         version = str(client.get_model_version_by_alias(name, alias).version)
+    elif "/" not in named:
+        return str(client.get_logged_model(named).artifact_location)
     else:
         name, _, version = named.rpartition("/")
     return str(client.get_model_version_download_uri(name, version))

@@ -36,7 +36,9 @@ def log_check(run: Run, check: CheckResult, folder: Path) -> None:
     if run.id is None:
         return
     hashes = check.audit.fingerprints
-    series = fingerprint(check.suite, hashes["data"], hashes["threat"])
+    series = fingerprint(
+        check.suite, *(hashes[it] for it in ("data", "threat", "goal") if it in hashes)
+    )
     try:
         earlier, tags = _earlier(run, series), {_SERIES: series}
     except Exception as error:

@@ -18,6 +18,7 @@ from textward.data.dataset import Dataset
 from textward.defenses.base import Corpus
 from textward.defenses.registry import defense_named
 from textward.evaluation.audit import run_audit
+from textward.evaluation.rows import sampled_rows
 from textward.models.building import build_model
 from textward.models.devices import best_device, seeded, threads
 from textward.models.network import Network
@@ -89,11 +90,15 @@ class Fit:
         keep = self.recipe.training.keep
         return "clean" if keep == "clean_accuracy" else self.plan.figures[0]
 
+    def _validation_rows(self) -> Dataset:
+        whole, limit = self.study.splits.validation, self.recipe.training.validation_limit
+        return sampled_rows(self.plan.validation(self.model), whole, limit, 0)
+
     def _score(self, variant: dict[str, Any], cascade: bool) -> Score:
         """Without `cascade`, only the clean and the published figure mean anything."""
         plan, defense, whole = self.plan, self.trainer.defense, self.study.splits.validation
         defense.adopt(variant)
-        data, published = whole.sample(self.recipe.training.validation_limit, 0), None
+        data, published = self._validation_rows(), None
         if "published" in plan.figures:
             result = run_audit(plan.validation(self.model, PUBLISHED_ATTACKS), data, adaptive=False)
             budget = str(plan.threat.delta)
@@ -105,7 +110,8 @@ class Fit:
             result = run_audit(plan.validation(self.model), data, among=plan.methods)
         faithful = defense.is_faithful(self._corpus(whole, self.model))
         score = Score(self.trainer.step, result.accuracy, result.constant, published, faithful)
-        return replace(score, variant=variant, untried=result.untried / result.examples)
+        untried, alarms = result.untried / result.examples, result.false_alarms or 0.0
+        return replace(score, variant=variant, untried=untried, false_alarms=alarms)
 
     def _counts(self) -> bool:
         """Whether a validation at this step may be kept."""
@@ -120,7 +126,7 @@ class Fit:
         best = max(scores, key=lambda score: score.rank(self._figure()))
         defense.adopt(best.variant)
         if not each:
-            data = self.study.splits.validation.sample(self.recipe.training.validation_limit, 0)
+            data = self._validation_rows()
             result = run_audit(self.plan.validation(self.model), data, among=self.plan.methods)
             best = replace(best, accuracy=result.accuracy, untried=result.untried / result.examples)
         tried = [

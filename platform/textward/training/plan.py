@@ -17,6 +17,7 @@ from textward.data.duplicates import is_among, overlap_warning, text_keys
 from textward.data.resources import UnavailableError
 from textward.data.splits import Splits, load_splits
 from textward.evaluation.locating import located, located_source
+from textward.evaluation.rows import refuse_misfit
 from textward.methods.context import Context
 from textward.methods.registry import (
     CASCADE,
@@ -127,7 +128,7 @@ def _origin(model: ModelSettings | Start) -> str | None:
     return model.source if isinstance(model, Start) else pretrained_source(model)
 
 
-def _leaks(splits: Splits, seen: Keys, unrecorded: list[str]) -> list[str]:
+def leak_warnings(splits: Splits, seen: Keys, unrecorded: list[str]) -> list[str]:
     """Warnings of held-out rows that a model has met, or may have met, in training."""
     trained_on, notes = np.union1d(seen, splits.train_keys), []
     for what, part in {"validation texts": splits.validation, "texts": splits.test}.items():
@@ -141,18 +142,18 @@ def _leaks(splits: Splits, seen: Keys, unrecorded: list[str]) -> list[str]:
 
 
 def _load(
-    data: DataSpec, folder: Path, seed: int, seen: Keys, notes: list[str]
+    data: DataSpec, spec: Spec, folder: Path, seen: Keys, notes: list[str]
 ) -> tuple[DataSpec, Splits]:
     source = located_source(data, folder)
-    seed = seed if data.split_seed is None else data.split_seed
+    seed = spec.seed if data.split_seed is None else data.split_seed
     found = data.model_copy(update={"source": source, "fallback": None, "split_seed": seed})
     try:
-        return found, load_splits(found, seed, seen)
+        return found, load_splits(found, seed, seen, spec.audit)
     except UnavailableError as error:
         if data.fallback is None:
             raise
         notes.append(f"{error} Running on '{data.fallback}' instead of '{data.source}'.")
-        return _load(DataSpec(source=data.fallback), folder, seed, seen, notes)
+        return _load(DataSpec(source=data.fallback), spec, folder, seen, notes)
 
 
 def _architecture(model: Mapping[str, Any]) -> str:
@@ -205,9 +206,9 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     spec = located(spec, folder)
     threat = Threat(**spec.threat.model_dump())
     notes = threat.warnings()
-    loaded = [_load(data, folder, spec.seed, seen, notes) for data in spec.data]
+    loaded = [_load(data, spec, folder, seen, notes) for data in spec.data]
     notes += [note for _, splits in loaded for note in splits.train.warnings()]
-    notes += [note for _, splits in loaded for note in _leaks(splits, seen, unrecorded)]
+    notes += [note for _, splits in loaded for note in leak_warnings(splits, seen, unrecorded)]
     for note in notes:
         progress.note(note)
     datasets = zip(loaded, distinct([splits.name for _, splits in loaded]), strict=True)
@@ -218,13 +219,13 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
         ]
     )
     preflight = Preflight(threat)
-    settings = [
-        Context(model, threat, spec.audit, surrogate=model if spec.audit.surrogate else None)
-        for study in studies
-        for model in preflight.of(study.template, study.splits.train)
-    ]
-    for context in settings:
-        named_methods(context, spec.audit.methods)
+    settings = []
+    for study in studies:
+        for model in preflight.of(study.template, study.splits.train):
+            surrogate = model if spec.audit.surrogate else None
+            settings.append(context := Context(model, threat, spec.audit, surrogate=surrogate))
+            named_methods(context, spec.audit.methods)
+            refuse_misfit(context, study.splits.train, None)
     provable = all(map(has_verifier, settings)) or any(it.model.encoder for it in settings)
     # Upper figures compare only if every model meets the same attacks.
     offers = [{method.name for method in fitting_methods(context)} for context in settings]

@@ -37,6 +37,11 @@ class Preflight:
                 f"{model.source} is a finished {self.loaded[model].kind}, and training cannot "
                 "start from it. Name the folder 'base' inside it."
             )
+        if self.loaded[model].multi_label:
+            raise InputError(
+                f"{model.source} is a multi-label model, and a sweep trains one label for each "
+                "text. Use textward harden, or train on it with model.kind: transformer."
+            )
         train.classes(self._started[model].labels)
         return self._started[model]
 

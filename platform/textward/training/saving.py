@@ -1,9 +1,12 @@
 """Writing a finished training to its folder."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 from textward.base.files import write_json, write_json_lines
+from textward.base.pairs import Paired
+from textward.data.dataset import Dataset
 from textward.data.splits import Splits
 from textward.models.network import Network
 from textward.models.storage import save_model
@@ -21,12 +24,17 @@ def training_files(study: Study) -> list[str]:
     return ["training.json", REPRODUCING_SPEC, "model", *HELD_OUT_FILES * study.splits.made]
 
 
+def _as_records(data: Dataset) -> Iterator[dict[str, str]]:
+    for at, text in enumerate(data.texts):
+        pair = {"pair": text.pair} if isinstance(text, Paired) else {}
+        yield {"text": text, **pair, **({"label": data.labels[at]} if data.labels else {})}
+
+
 def save_held_out(splits: Splits, folder: Path) -> None:
     """Write the splits that had to be made. The user's whole file includes the training rows."""
     parts = (splits.validation, splits.test) if splits.made else ()
     for name, part in zip(HELD_OUT_FILES, parts, strict=False):
-        rows = zip(part.texts, part.required_labels(), strict=True)
-        write_json_lines(folder / name, ({"text": text, "label": label} for text, label in rows))
+        write_json_lines(folder / name, _as_records(part))
 
 
 def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:

@@ -18,6 +18,7 @@ class Score:
     variant: dict[str, Any] = field(default_factory=dict)  # the best of the defense's variants
     variants: list[dict[str, Any]] = field(default_factory=list)  # each one's values and figures
     untried: float = 0.0  # the share of the texts that are open, but that no attack searched
+    false_alarms: float = 0.0  # with a protected class
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
@@ -32,11 +33,14 @@ class Score:
         return self.figures()[name]
 
     def merit(self, name: str) -> float:
-        """What a search maximises. Untried texts count as lost, and a constant model as 0."""
-        return 0.0 if self.constant else self._earned(name)
+        """What a search maximises. Untried texts count as lost, and a constant model as 0.
+
+        False alarms are taken off, or a model would gain by flagging more.
+        """
+        return 0.0 if self.constant else max(self._earned(name), 0.0)
 
     def _earned(self, name: str) -> float:
-        return max(self.figure(name) - self.untried * (name == "upper"), 0.0)
+        return max(self.figure(name) - self.untried * (name == "upper"), 0.0) - self.false_alarms
 
     def rank(self, figure: str) -> tuple[bool, bool, float, float, float]:
         """A sort key, larger for better. A constant model is last, and attacks settle ties."""

@@ -7,11 +7,15 @@ from textward.base.files import content_hash, fingerprint
 from textward.methods.registry import resource_hashes
 from textward.models.building import fetch_inputs
 from textward.models.pretrained import model_folder
-from textward.spec.schema import Spec
+from textward.spec.schema import GoalSpec, Spec
 from textward.training.plan import PUBLISHED_ATTACKS, Plan
 
 # Keys that format 1 of the journal did not know, and so did not hash.
-_LATER_KEYS: Any = {"data": {"__all__": {"skip_labels"}}}
+_LATER_KEYS: Any = {
+    "data": {"__all__": {"skip_labels"}},
+    "threat": {"append"},
+    "audit": {"time", *GoalSpec.model_fields},
+}
 
 
 def first_format_subject(spec: Spec, plan: Plan) -> str:

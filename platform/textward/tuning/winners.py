@@ -11,6 +11,7 @@ from textward.cluster.actors import ActorsOnDemand
 from textward.evaluation.audit import run_audit
 from textward.evaluation.fingerprints import journal_subject
 from textward.evaluation.results import read_result
+from textward.evaluation.rows import sampled_rows
 from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import fitting_methods
@@ -108,7 +109,7 @@ class WinnerAudits:
         ship(model, home / "model", run)
         log_head_statistics(fit, Run(), home)  # the trial has logged it
         costs, context = log_costs(fit, model, run), plan.test(model)
-        data = fit.study.splits.test.sample(plan.spec.audit.limit, plan.spec.seed)
+        data = sampled_rows(context, fit.study.splits.test, plan.spec.audit.limit, plan.spec.seed)
         executor = self.actors.executor() if _worth_actors(context, len(data)) else Executor()
         subject = journal_subject(context, data)
         executor.journal = Journal(self.output.work / f"{trial.key}-{subject}.jsonl", subject)

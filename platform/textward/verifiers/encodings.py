@@ -35,7 +35,7 @@ class Encodings(BatchMethod):
         space, goal = self.context.threat.space(case.text), self.context.goal
         sites, cleared = remaining_sites(encoder, space), {encoder(case.text)}
         # Without insertions, a member has at most one edit at each site that is left.
-        most = min(space.budget, np.inf if any(it.start == it.end for it in sites) else len(sites))
+        most = min(space.budget, np.inf if any(it.repeats for it in sites) else len(sites))
         deepest = int(most) if most < np.inf else space.delta
         for budget in budget_steps(deepest):
             limits = case.queries + 1, self.context.limits.max_candidates

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from textward.base.errors import InputError
+from textward.base.pairs import Paired
 from textward.base.spool import PAGE, Spool, batched
 from textward.data import warnings as cautions
 from textward.data.dataset import Dataset
-from textward.data.labels import labels_to_skip, name_labels, read_label
+from textward.data.labels import labels_to_skip, name_labels
 from textward.data.readers.layout import Layout, find_layout
 from textward.data.readers.sheet import HIDDEN, NoLabel, Sheet, Skipped, check_length
-from textward.spec.schema import Reading
+from textward.spec.schema import GoalSpec, Reading
 
 _NOT_ACCEPTED = {"ignore": "ignored by its annotator", "reject": "rejected by its annotator"}
 
@@ -24,7 +25,9 @@ def _text(cell: object, where: str) -> str:
     return cell
 
 
-def _examples(layout: Layout, unwanted: set[str], origin: str) -> Iterator[tuple[int, str, str]]:
+def _examples(
+    layout: Layout, unwanted: set[str], pair_first: bool, origin: str
+) -> Iterator[tuple[int, str, str]]:
     """The position, text and label of each row that is not left out."""
     for position, (line, cells) in enumerate(layout.rows):
         where, label = f"{origin}, line {line}", ""
@@ -34,7 +37,7 @@ def _examples(layout: Layout, unwanted: set[str], origin: str) -> Iterator[tuple
                 layout.skipped.append(Skipped(line, _NOT_ACCEPTED[verdict]))
                 continue
         if layout.label is not None:
-            label = read_label(cell := cells[layout.label], where)
+            label = layout.read_label(cell := cells[layout.label], where)
             if label.casefold() in unwanted:
                 layout.skipped.append(Skipped(line, f"labelled {label}" if label else "no label"))
                 continue
@@ -44,7 +47,10 @@ def _examples(layout: Layout, unwanted: set[str], origin: str) -> Iterator[tuple
                     f"{where}: no label, {cause}. Give it one, or leave such rows out with "
                     "--skip-label '' (in a spec: skip_labels)."
                 )
-        yield position, _text(cells[layout.text], where), label
+        text = _text(cells[layout.text], where)
+        if layout.pair is not None:
+            text = Paired(text, _text(cells[layout.pair], where), pair_first)
+        yield position, text, label
 
 
 def _repairs(layout: Layout) -> list[str]:
@@ -73,15 +79,15 @@ def to_dataset(
     origin: str,
     reading: Reading,
     label_names: Sequence[str],
-    labelled: bool,
+    goal: GoalSpec,
 ) -> Dataset:
     """Build a data set from a sheet. `origin` names the file in errors."""
-    layout = find_layout(sheet, reading, labelled, origin)
+    layout, labelled = find_layout(sheet, reading, goal, origin), not goal.unlabelled
     label_column = None if layout.label is None else layout.header[layout.label]
     listed = sheet.class_names.get(label_column or "", label_names)
     unwanted = labels_to_skip(reading.skip_labels or (), listed)
     positions, texts, labels = Spool[int](), Spool[str](), Spool[str]()
-    for page in batched(_examples(layout, unwanted, origin), PAGE):
+    for page in batched(_examples(layout, unwanted, goal.pair_first, origin), PAGE):
         positions.extend(position for position, _, _ in page)
         texts.extend(text for _, text, _ in page)
         labels.extend(label for _, _, label in page)
@@ -106,6 +112,7 @@ def to_dataset(
         "columns": layout.header,
         "text_column": layout.header[layout.text],
         "label_column": label_column,
+        **({} if layout.pair is None else {"pair_column": layout.header[layout.pair]}),
         "inferred": layout.inferred,
         "encoding": None,
         **sheet.facts,

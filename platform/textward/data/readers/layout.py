@@ -2,12 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from textward.base.errors import InputError, suggest
 from textward.data import warnings as cautions
+from textward.data.labels import read_label
+from textward.data.readers import several_labels
 from textward.data.readers.annotations import BOOKKEEPING, VERDICTS, answer_columns
 from textward.data.readers.header import take_header
 from textward.data.readers.sheet import (
@@ -23,7 +26,7 @@ from textward.data.readers.sheet import (
     plain_name,
 )
 from textward.data.warnings import Columns
-from textward.spec.schema import Reading
+from textward.spec.schema import GoalSpec, Reading
 
 _UNNAMED = re.compile(r"|Unnamed: \d+")  # the second is pandas' name for the first
 
@@ -39,6 +42,8 @@ class Layout:
     verdict: int | None  # the column in which an annotator accepted or rejected the row
     inferred: list[str]  # the roles that went by the cells, as no name or flag settled them
     cautions: list[str]
+    pair: int | None
+    read_label: Callable[[object, str], str]  # from a cell and its place
 
 
 def _by_name(header: list[str], role: str, chosen: str | None, origin: str) -> int | None:
@@ -159,8 +164,22 @@ def _verdict_column(header: list[str], columns: Columns, label: int | None) -> i
     return None
 
 
-def find_layout(sheet: Sheet, reading: Reading, labelled: bool, origin: str) -> Layout:
-    skipped = list(sheet.skipped)
+def _flag_column(
+    header: list[str], columns: Columns, reading: Reading, protect: str | None, origin: str
+) -> int | None:
+    """The protected label's own column, in a file that has one for each label."""
+    for at, cells in columns.items():
+        named = protect and plain_name(header[at]) == plain_name(protect) != str(at + 1)
+        if named and several_labels.holds_flags(cells):
+            chosen = reading.label_column and _by_name(
+                header, "label", reading.label_column, origin
+            )
+            return at if chosen in (None, at) else None
+    return None
+
+
+def find_layout(sheet: Sheet, reading: Reading, goal: GoalSpec, origin: str) -> Layout:
+    skipped, labelled = list(sheet.skipped), not goal.unlabelled
     names, later = sheet.header, _filled(sheet, skipped, origin)
     if names is None:
         names, later = take_header(later, reading, origin, skipped)
@@ -177,7 +196,12 @@ def find_layout(sheet: Sheet, reading: Reading, labelled: bool, origin: str) -> 
     }
 
     text = _by_name(header, "text", reading.text_column, origin)
-    label = _label_column(header, reading, origin) if labelled else None
+    second = _by_name(header, "pair", goal.pair_column, origin) if goal.pair_column else None
+    columns = {at: cells for at, cells in columns.items() if at != second}
+    text = None if text == second and reading.text_column is None else text
+    label = flag = _flag_column(header, columns, reading, goal.protect, origin)
+    if labelled and flag is None:
+        label = _label_column(header, reading, origin)
     inferred = ["text"] * (text is None) + ["label"] * (labelled and label is None)
     if inferred:
         likely = sheet.likely.get("label") if label is None else label
@@ -192,20 +216,41 @@ def find_layout(sheet: Sheet, reading: Reading, labelled: bool, origin: str) -> 
             label, inferred = verdict, list(dict.fromkeys([*inferred, "label"]))
 
     pair = cautions.half_of_pair(header, columns, text, label)
-    flags = cautions.label_per_column(header, columns, label) if labelled else ""
+    flags = cautions.label_per_column(header, columns, label) if labelled and flag is None else ""
     if text is None:
         raise _missing(header, "text", origin, pair)
     if labelled and label in (None, text):
         raise _missing(header, "label", origin, flags)
+    if second == text:
+        raise InputError(f"{origin}: the text and its pair are one column. Name two.")
     found = [pair, flags]
-    if label is not None and reading.label_column is None:
+    if second is not None and second < text and not goal.pair_first:
+        found.append(
+            f"The model reads {header[text]!r} first and {header[second]!r} second, which is not "
+            "their order in the file. If it needs the file's order, add --pair-first."
+        )
+    read: Callable[[object, str], str] = read_label
+    if goal.protect and label is not None:
+        column = (row.cells[label] for row in first if label < len(row.cells))
+        if flag is not None:
+            read = partial(several_labels.from_flag, protect=goal.protect)
+        elif several_labels.holds_several(column, goal.protect):
+            listed = sheet.class_names.get(header[label], [])
+            read = partial(several_labels.from_list, protect=goal.protect, listed=listed)
+    if label is not None and flag is None and reading.label_column is None:
         found.append(cautions.constant_label(header, columns, text, label))
 
     rows: Iterable[Row] = chain(first, later)
     rejoined: list[int] = []
-    if text + 1 == spill < len(header) and (label or 0) < spill and "separator" in sheet.facts:
+    if (
+        text + 1 == spill < len(header)
+        and max(label or 0, second or 0) < spill
+        and "separator" in sheet.facts
+    ):
         rows = _rejoined(rows, text, len(header), sheet.facts["separator"], rejoined)
-    needed = max(text, label or 0, verdict or 0) + 1
+    needed = max(text, label or 0, verdict or 0, second or 0) + 1
     width = max([needed, *(at + 1 for at, name in enumerate(header) if name)])
     rows = _of_full_width(rows, needed if names and labelled else width, width, origin)
-    return Layout(header, rows, skipped, rejoined, text, label, verdict, inferred, found)
+    return Layout(
+        header, rows, skipped, rejoined, text, label, verdict, inferred, found, second, read
+    )

@@ -23,9 +23,9 @@ class Segmenter:
         self._lexicon, self._shares = lexicon, skeleton.squeeze
         self._digits = {skeleton(digit).lower(): digit for digit in "9876543210"}
         # Every start of a key, with the words that it completes.
-        self._starts = {key[:end]: [] for key in lexicon.by_key for end in range(1, len(key))} | {
-            key: words[:_SAME_KEY] for key, words in lexicon.by_key.items()
-        }
+        self._starts = {
+            key[:end]: list[int]() for key in lexicon.by_key for end in range(1, len(key))
+        } | {key: words[:_SAME_KEY] for key, words in lexicon.by_key.items()}
 
     def _words_at(self, key: str, start: int) -> list[tuple[int, list[int]]]:
         """The words that can start here, by their end."""

@@ -11,9 +11,16 @@ from safetensors import SafetensorError, safe_open
 
 from textward.base.errors import InputError
 from textward.data.dataset import matching_label
-from textward.models.pretrained import model_folder, require_safetensors, transformers_library
+from textward.models.pretrained import (
+    ADAPTER_CONFIG,
+    ADAPTER_WEIGHTS,
+    model_folder,
+    require_safetensors,
+    transformers_library,
+)
+from textward.models.transformer import heads
 from textward.models.transformer.model import Transformer, TransformerSettings
-from textward.models.transformer.probe import refusal, short_cause
+from textward.models.transformer.probe import AS_FUNCTION, refusal, short_cause
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _TOKENIZER_FILES = (
@@ -109,13 +116,25 @@ def _check_classifier(source: str, config: Any, weights: str, missing: Sequence[
             f"is no trained classifier: {weights} lacks {min(missing)}",
             f"Fine-tune it first, with model: {{kind: transformer, from: {source}}} in a spec.",
         )
-    if config.num_labels < 2 or config.problem_type not in (None, "single_label_classification"):
+    if config.problem_type == "regression":
         raise refusal(
             source,
             config,
-            "gives a number or several labels for a text",
-            "Name a classifier that picks one of two or more classes.",
+            "gives a number for a text, and no class",
+            "If the number is a sigmoid's input, remove problem_type from config.json.",
         )
+
+
+def _adapter_base(folder: Path, settings: TransformerSettings) -> Path:
+    """The folder of the model that a LoRA adapter was trained on."""
+    base = _json_object(folder / ADAPTER_CONFIG).get("base_model_name_or_path")
+    if not isinstance(base, str) or not (folder / ADAPTER_WEIGHTS).is_file():
+        raise InputError(
+            f"{settings.pretrained} needs {ADAPTER_WEIGHTS}, and base_model_name_or_path in "
+            f"{ADAPTER_CONFIG}. Save the adapter again with save_pretrained()."
+        )
+    _tensor_names(folder / ADAPTER_WEIGHTS)
+    return model_folder(base, settings.trust_remote_code)
 
 
 def read_transformer(
@@ -127,12 +146,21 @@ def read_transformer(
     """
     source, library = settings.pretrained, transformers_library()
     folder = folder or model_folder(source, settings.trust_remote_code)
+    adapter, own = (folder if (folder / ADAPTER_CONFIG).is_file() else None), folder
+    folder = _adapter_base(adapter, settings) if adapter else folder
+    brought = heads.adapter_tensors(adapter) if adapter else {}
+    config_home, tokenizer_home = (
+        own if (own / it).is_file() else folder for it in ("config.json", "tokenizer_config.json")
+    )
     require_safetensors(folder, source)
     local = {"local_files_only": True, "trust_remote_code": settings.trust_remote_code}
-    weights, tokenizer_files = _checked_weights(folder), _checked_tokenizer(folder)
-    _check_code(folder, settings)
+    weights, tokenizer_files = _checked_weights(folder), _checked_tokenizer(tokenizer_home)
+    for home in {folder, own}:
+        _check_code(home, settings)
     with _reading(source, "config.json"):
-        config = library.AutoConfig.from_pretrained(folder, **local)
+        config = library.AutoConfig.from_pretrained(config_home, **local)
+        if heads.adapter_classes(brought) not in (None, config.num_labels):
+            config.num_labels = heads.adapter_classes(brought)
         # Any other attention is a kernel, which the library would fetch from the hub and run.
         if config._attn_implementation not in (None, "eager", "sdpa"):
             config._attn_implementation = None
@@ -150,24 +178,26 @@ def read_transformer(
             output_loading_info=True,
             **local,
         )
+        network = heads.merged(network, adapter) if adapter else network
+    missing = [it for it in loading["missing_keys"] if it not in brought]
+    misfits = [it for it in loading["mismatched_keys"] if it[0] not in brought]
     with _reading(named, tokenizer_files):
-        tokenizer = library.AutoTokenizer.from_pretrained(folder, **local)
+        tokenizer = library.AutoTokenizer.from_pretrained(tokenizer_home, **local)
         # With no files for it, the library makes a tokenizer that reads every word as unknown.
         blank = len(tokenizer) <= len(tokenizer.all_special_ids)
         if not tokenizer.model_max_length > 0:
             raise ValueError("model_max_length is not above 0")
-    if not labels and (misfits := loading["mismatched_keys"]):
+    if not labels and misfits:
         cause = f"gives {min(misfits)[0]} another shape in config.json than in {weights}"
         raise refusal(source, config, cause, "Restore both files.")
     if not labels:
-        _check_classifier(source, config, weights, loading["missing_keys"])
+        _check_classifier(source, config, weights, missing)
+    if config.num_labels == 1 and not heads.as_two_classes(network):
+        raise refusal(source, config, "has one output, and no linear layer gives it", AS_FUNCTION)
     if blank:
         cure = f"Restore its {tokenizer_files}."
         raise refusal(source, config, "has a tokenizer with no vocabulary", cure)
-    if not tokenizer.is_fast:
-        cure = "Add its tokenizer.json, or audit it as a Python function."
-        raise refusal(source, config, "has no tokenizer that gives offsets", cure)
     model = Transformer(settings, network, tokenizer)
-    if config.id2label != before:
+    if labels and config.id2label != before:
         model.redraw()
     return model

@@ -15,11 +15,12 @@ from textward.base.arrays import Floats
 from textward.base.errors import InputError, TextwardError
 from textward.base.files import fingerprint
 from textward.base.noise import Keys
+from textward.base.pairs import Paired
 from textward.models.batching import in_groups
 from textward.models.devices import as_array
 from textward.models.network import Embedded, Layout, Lexicon, Network
 from textward.models.transformer.probe import UNLIMITED, probe, refusal, short_cause, token_limit
-from textward.models.transformer.runner import embedding_table, output_layer
+from textward.models.transformer.runner import PairIds, embedding_table, output_layer
 from textward.spec.schema import Count, ModelSettings, Natural
 from textward.threats.words import is_word
 
@@ -68,9 +69,23 @@ def _deciding(config: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _steps(tokenizer: Any) -> object:
+    """What a tokenizer does to a text. One that is written in Python shows only its settings."""
+    if not tokenizer.is_fast:
+        settings = {key: it for key, it in vars(tokenizer).items() if isinstance(it, bool | int)}
+        ranks = sorted(getattr(tokenizer, "bpe_ranks", {}).items())
+        return [type(tokenizer).__name__, _deciding(settings), fingerprint(ranks)]
+    with _TOKENIZING:
+        steps = json.loads(tokenizer.backend_tokenizer.to_str())
+    for name in ("version", "truncation", "padding", "decoder"):
+        steps.pop(name, None)
+    return steps | {"model": fingerprint(steps["model"])}  # its vocabulary takes megabytes
+
+
 class Transformer(Network):
     kind = "transformer"
     costly = True
+    takes_pairs = True
     settings: TransformerSettings
 
     def __init__(self, settings: TransformerSettings, network: Any, tokenizer: Any) -> None:
@@ -78,6 +93,7 @@ class Transformer(Network):
         self.settings, self.network, self.tokenizer = settings, network, tokenizer
         config = network.config
         self.labels = tuple(str(config.id2label[at]) for at in range(config.num_labels))
+        self.multi_label = config.problem_type == "multi_label_classification"
         self.eval()
         self.max_length = min(settings.max_length or UNLIMITED, token_limit(network, tokenizer))
         tokenizer.model_max_length = self.max_length
@@ -103,14 +119,24 @@ class Transformer(Network):
         self._freeze(self.settings.frozen_layers)
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:
-        whole = list(map(whole_characters, texts))
+        pairs = [it.parts() for it in texts if isinstance(it, Paired)]
+        assert len(pairs) in (0, len(texts)), "no text of a pair may lose its other half"
+        columns = [
+            list(map(whole_characters, it))
+            for it in (zip(*pairs, strict=True) if pairs else [texts])
+        ]
         with _TOKENIZING:
             return self.tokenizer(
-                whole, return_attention_mask=False, return_token_type_ids=False, **options
+                *columns, return_attention_mask=False, return_token_type_ids=bool(pairs), **options
             )
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return list(self._tokenize(texts, truncation=True)["input_ids"]) if texts else []
+        if not texts:
+            return []
+        tokens = self._tokenize(texts, truncation=True)
+        if isinstance(texts[0], Paired):
+            return list(map(PairIds, tokens["input_ids"], tokens["token_type_ids"]))
+        return list(tokens["input_ids"])
 
     @property
     def device(self) -> torch.device:
@@ -152,7 +178,8 @@ class Transformer(Network):
 
         def run(rows: list[int]) -> Tensor:
             at = (rows, slice(lengths[rows[-1]]))
-            part = Embedded(embedded.vectors[at], embedded.mask[at], embedded.ids[at])
+            types = None if embedded.types is None else embedded.types[at]
+            part = Embedded(embedded.vectors[at], embedded.mask[at], embedded.ids[at], types)
             return self.runner.on_vectors(part)
 
         groups = list(self._groups(ids, waste=0.25))
@@ -190,6 +217,8 @@ class Transformer(Network):
         return self._output_rows(texts)
 
     def gradient_obstacle(self) -> str | None:
+        if not self.tokenizer.is_fast:
+            return "its tokenizer gives no offsets that would lead them back to the text"
         if self.runner.has_gradients:
             return None
         return f"this {self.network.config.model_type} model gives none on its embeddings"
@@ -234,7 +263,11 @@ class Transformer(Network):
 
     def layout(self, text: str) -> Layout:
         tokens = self._tokenize([text], truncation=True, return_offsets_mapping=True)
-        return Layout(tokens["input_ids"][0], tokens["offset_mapping"][0])
+        spans = tokens["offset_mapping"][0]
+        if isinstance(text, Paired):  # the pair's tokens have no span in the text
+            owners = zip(spans, tokens.sequence_ids(0), strict=True)
+            spans = [span if owner == text.pair_first else (0, 0) for span, owner in owners]
+        return Layout(tokens["input_ids"][0], spans)
 
     def pieces(self, fragments: Sequence[str]) -> list[list[int]]:
         if not fragments:
@@ -259,15 +292,10 @@ class Transformer(Network):
     def configuration(self) -> object:
         """The settings, the network's config and every step of the tokenizer."""
         tokenizer = self.tokenizer
-        with _TOKENIZING:
-            steps = json.loads(tokenizer.backend_tokenizer.to_str())
-        for name in ("version", "truncation", "padding", "decoder"):
-            steps.pop(name, None)
-        steps["model"] = fingerprint(steps["model"])  # the vocabulary and merges take megabytes
         return {
             "settings": super().configuration(),
             "network": _deciding(json.loads(self.network.config.to_json_string(use_diff=False))),
-            "tokenizer": steps,
+            "tokenizer": _steps(tokenizer),
             "max_length": self.max_length,
             "truncation_side": tokenizer.truncation_side,
             "split_special_tokens": tokenizer.split_special_tokens,

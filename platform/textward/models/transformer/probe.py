@@ -29,7 +29,7 @@ _LONG_TEXT = 72  # tokens at least: past the 64 at which attention is often cut 
 _LONG_WORK = 1e9  # tokens times weights; a small network gets a longer text
 _OF_SPREAD = 1e-4  # the error allowed, as a share of how much the logits vary between texts
 _OF_SIZE = 2e-6  # and float32's rounding, as a share of the largest logit
-_AS_FUNCTION = "Audit it as a Python function instead."
+AS_FUNCTION = "Audit it as a Python function instead."
 
 
 def short_cause(error: BaseException) -> str:
@@ -96,7 +96,7 @@ class _Probe:
             if it.logits is not None
         ]
 
-    def _refusal(self, cause: str, cure: str = _AS_FUNCTION) -> InputError:
+    def _refusal(self, cause: str, cure: str = AS_FUNCTION) -> InputError:
         return refusal(self.source, self.network.config, cause, cure)
 
     def _words(self, count: int) -> str:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock, get_ident
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -61,6 +61,14 @@ class TokenTypes(NamedTuple):
     def of(self, length: int) -> list[int]:
         middle = [self.own] * (length - len(self.before) - len(self.after))
         return [*self.before, *middle, *self.after][:length]
+
+
+class PairIds(list[int]):
+    """The ids of a sentence pair, with the `token_type_ids` that its tokenizer gave."""
+
+    def __init__(self, ids: Sequence[int], types: Sequence[int]) -> None:
+        super().__init__(ids)
+        self.types = types
 
 
 class _Stop(BaseException):
@@ -123,18 +131,25 @@ class Runner:
             for group in length_groups([len(rows[at]) for at in members], most, waste):
                 yield [members[at] for at in group]
 
+    def _pair_types(self, rows: Sequence[Sequence[int]]) -> Tensor | None:
+        if not (self.token_types and isinstance(rows[0], PairIds)):
+            return None
+        return pad_rows([cast(PairIds, it).types for it in rows], 0, self.device)[0]
+
     def embed(self, rows: Sequence[Sequence[int]]) -> Embedded:
         """Embed a batch of ids. If the network has no gradients, the vectors are unused zeros."""
         ids, mask = pad_rows(rows, self.fill, self.device)
-        table = embedding_table(self.network)
+        table, types = embedding_table(self.network), self._pair_types(rows)
         if table is None or not self.has_gradients:
-            return Embedded(torch.zeros(*ids.shape, 1, device=ids.device), mask, ids)
+            return Embedded(torch.zeros(*ids.shape, 1, device=ids.device), mask, ids, types)
         known = ids.clamp(0, len(table.weight) - 1)  # the pass itself fails on any other
-        return Embedded(functional.embedding(known, table.weight, table.padding_idx), mask, ids)
+        return Embedded(
+            functional.embedding(known, table.weight, table.padding_idx), mask, ids, types
+        )
 
     def on_ids(self, rows: Sequence[Sequence[int]]) -> Tensor:
         """The features of one batch, or its logits where features cannot be had."""
-        return self._run(*pad_rows(rows, self.fill, self.device))
+        return self._run(*pad_rows(rows, self.fill, self.device), self._pair_types(rows))
 
     def on_vectors(self, embedded: Embedded) -> Tensor:
         """As `on_ids`, with gradients that reach the batch's vectors."""
@@ -145,13 +160,15 @@ class Runner:
                 for it in self.network.modules():  # an encoder and its decoder each have a table
                     if isinstance(it, nn.Embedding) and it.weight is table.weight:
                         hooks.enter_context(it.register_forward_hook(swap))
-            return self._run(embedded.ids, embedded.mask)
+            return self._run(embedded.ids, embedded.mask, embedded.types)
 
-    def _inputs(self, ids: Tensor, mask: Tensor) -> dict[str, Tensor]:
+    def _inputs(self, ids: Tensor, mask: Tensor, pair_types: Tensor | None) -> dict[str, Tensor]:
         inputs = {"input_ids": ids}
         if self.always_masks or not mask.all():
             inputs["attention_mask"] = mask.long()
-        if self.token_types:
+        if pair_types is not None:
+            inputs["token_type_ids"] = pair_types
+        elif self.token_types:
             types = [self.token_types.of(length) for length in mask.sum(1).tolist()]
             inputs["token_type_ids"] = pad_rows(types, 0, ids.device)[0]
         return inputs
@@ -164,7 +181,7 @@ class Runner:
             raise _Stop(inputs[0])
         return inputs[0]
 
-    def _run(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def _run(self, ids: Tensor, mask: Tensor, types: Tensor | None = None) -> Tensor:
         network = self.network
         with ExitStack() as stack:
             if self.stateful:
@@ -175,7 +192,7 @@ class Runner:
                 hook = _on_this_thread(self._pass_features_on)
                 stack.enter_context(last.register_forward_hook(hook))
             try:
-                outputs: Tensor = network(**self._inputs(ids, mask))[0]
+                outputs: Tensor = network(**self._inputs(ids, mask, types))[0]
             except _Stop as stop:
                 outputs = stop.args[0][torch.arange(len(ids)), mask.sum(1) - 1]
         return outputs

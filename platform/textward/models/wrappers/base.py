@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from textward.base.arrays import Floats
 from textward.base.noise import Keys
+from textward.base.pairs import with_pair_of
 from textward.models.base import States
 from textward.models.network import Embedded, Layout, Lexicon, Network
 from textward.spec.schema import Settings
@@ -28,6 +29,7 @@ class Wrapper(Network):
         nn.Module.__init__(self)
         self.settings, self.base = settings, base
         self.labels, self.costly, self.by_word = base.labels, base.costly, base.by_word
+        self.multi_label, self.takes_pairs = base.multi_label, base.takes_pairs
 
     @classmethod
     def assemble(cls, settings: Settings, base: Network, folder: Path) -> Self:
@@ -109,6 +111,10 @@ class TextWrapper(Wrapper):
     def rewrite(self, texts: Sequence[str]) -> list[str]:
         """The text that the base reads for each of these. It must not depend on the others."""
 
+    def inputs(self, texts: Sequence[str]) -> list[str]:
+        """The rewritten texts, each with the pair that it came with."""
+        return list(map(with_pair_of, texts, self.rewrite(texts)))
+
     def changes(self, text: str) -> list[Edit]:
         """What `rewrite` does to one text, as edits. They map gradients back to the text."""
         (new,) = self.rewrite([text])
@@ -117,31 +123,31 @@ class TextWrapper(Wrapper):
 
     def embed(self, texts: Sequence[str]) -> Embedded:
         """Embed the rewritten texts, so that attacks get the base's gradients on them."""
-        return self.base.embed(self.rewrite(texts))
+        return self.base.embed(self.inputs(texts))
 
     def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
         return self.base.classify(embedded, keys)
 
     def scores(self, texts: Sequence[str]) -> Floats:
-        return self.base.scores(self.rewrite(texts))
+        return self.base.scores(self.inputs(texts))
 
     def states(self, texts: Sequence[str], rough: bool = False) -> States:
-        return self.base.states(self.rewrite(texts), rough)
+        return self.base.states(self.inputs(texts), rough)
 
     def draw(self, states: States, keys: Keys) -> Floats:
         return self.base.draw(states, keys)
 
     def logit_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
-        return self.base.logit_rows(self.rewrite(texts), rough)
+        return self.base.logit_rows(self.inputs(texts), rough)
 
     def feature_rows(self, texts: Sequence[str], rough: bool = False) -> Floats:
-        return self.base.feature_rows(self.rewrite(texts), rough)
+        return self.base.feature_rows(self.inputs(texts), rough)
 
     def set_noise(self, seed: int | None, tau_test: float | None = None) -> None:
         self.base.set_noise(seed, tau_test)
 
     def truncates(self, text: str) -> bool:
-        return self.base.truncates(*self.rewrite([text]))
+        return self.base.truncates(*self.inputs([text]))
 
     def layout(self, text: str) -> Layout:
         edits = self.changes(text)

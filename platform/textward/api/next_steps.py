@@ -1,0 +1,106 @@
+"""What a scan tells its user to do next: the commands, and a suite for the gate."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from textward.base.environment import submitted_path
+from textward.models.base import Classifier
+from textward.models.external.opening import is_url
+from textward.reports.scan import SUITE, Scanned
+from textward.spec.schema import AuditSpec, Reading
+from textward.threats.battery import ALL_DISGUISES, PHRASES, Evasion
+
+_HARDENED = "hardened"
+_SUITE_ROWS = 500
+
+
+def _flags(values: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        name = "skip-label" if key == "skip_labels" else key.replace("_", "-")
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, bool):
+                yield f"--{name}" if item else f"--no-{name}"
+            else:
+                yield from (
+                    [f"--{name}={item}"] if str(item).startswith("-") else [f"--{name}", str(item)]
+                )
+
+
+def _as_typed(source: object, placeholder: str) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return placeholder
+    return str(submitted_path(source)) if Path(source).exists() else os.fspath(source)
+
+
+@dataclass(frozen=True)
+class NextSteps:
+    """The scan's own arguments, which the next commands repeat."""
+
+    source: object
+    model: Classifier
+    data: object
+    split: str | None
+    reading: Reading
+    limits: AuditSpec
+    labels: list[str]
+    label_map: Mapping[str, str]
+    trusted: bool
+    worst: list[Scanned]  # the most harmful first
+
+    @property
+    def _evasion(self) -> Evasion:
+        """What to harden against. One encoder undoes all disguises, and none undoes phrases."""
+        first = next(it.evasion for it in self.worst if it.evasion != PHRASES)
+        return ALL_DISGUISES if first.is_disguise else first
+
+    def _model(self) -> str:
+        if isinstance(self.source, str) and is_url(self.source):
+            return getattr(self.model, "source", None) or "URL"  # its query may hold a key
+        return getattr(self.model, "source", None) or _as_typed(self.source, "MODEL")
+
+    def commands(self, out: Path) -> list[str]:
+        harden = {
+            "data": _as_typed(self.data, "DATA"),
+            **({"split": self.split} if self.split else {}),
+            **self.reading.model_dump(exclude_none=True),
+            **({"labels": ",".join(self.labels)} if self.labels else {}),
+            "label_map": [f"{old}={new}" for old, new in self.label_map.items()],
+            **self.limits.question(),
+            "threat": self._evasion.threat,
+            "delta": self._evasion.delta,
+            "trust_remote_code": [True] * self.trusted,
+            "out": _HARDENED,
+        }
+        check = {"suite": out / SUITE, "baseline": "baseline"}
+        trust = ["--trust-remote-code"] * (self.trusted or self.model.opaque)
+        checking = ["textward", "check", f"{_HARDENED}/model", *_flags(check), *trust]
+        return [
+            shlex.join(["textward", "harden", self._model(), *_flags(harden)]),
+            shlex.join([*checking, "--update-baseline"]),
+            shlex.join(checking),
+        ]
+
+    def suite(self) -> str:
+        data = {
+            "source": _as_typed(self.data, "DATA"),
+            **self.reading.model_dump(exclude_none=True),
+        }
+        data |= {"test_split": self.split} if self.split else {}
+        data |= {"label_map": dict(self.label_map)} if self.label_map else {}
+        question = self.limits.question()
+        if self.limits.unlabelled:  # each model would choose its own protected rows
+            question = {
+                key: it for key, it in question.items() if key not in ("protect", "threshold")
+            }
+        keys = {
+            "data": data,
+            "threat": {"table": self._evasion.threat, "delta": self._evasion.delta},
+            "audit": question | {"limit": _SUITE_ROWS},
+        }
+        return yaml.safe_dump(keys, sort_keys=False, allow_unicode=True).rstrip()

@@ -1,0 +1,55 @@
+"""Multi-label files, read as whether each row has the protected label."""
+
+import re
+from collections.abc import Iterable
+
+from textward.base.errors import InputError
+from textward.data.dataset import without
+from textward.data.labels import label_name, read_label
+from textward.data.readers.sheet import is_empty
+
+_SEPARATOR = re.compile(r"""[,;|]|['"] ['"]""")
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+def _labels_in(cell: object, listed: list[str]) -> list[str]:
+    """A cell's labels, case-folded. Numbers index the listed names, if there are any."""
+    cell = cell.get("choices", cell) if isinstance(cell, dict) else cell
+    items = (
+        cell if isinstance(cell, list) else [] if is_empty(cell) else _SEPARATOR.split(str(cell))
+    )
+    names = filter(None, (label_name(str(it).strip(" []{}'\"")) for it in items))
+    return [
+        (listed[int(it)] if it.isdecimal() and int(it) < len(listed) else it).casefold()
+        for it in names
+    ]
+
+
+def holds_several(cells: Iterable[object], protect: str) -> bool:
+    """Whether some cell is a list of labels. The protected label may itself hold a comma."""
+    lists = (str(it).startswith("[") or len(_labels_in(it, [])) > 1 for it in cells)
+    return not _SEPARATOR.search(protect) and any(lists)
+
+
+def from_list(cell: object, where: str, protect: str, listed: list[str]) -> str:
+    """The row's label, where its cell lists any number of them."""
+    names = _labels_in(cell, listed)
+    if isinstance(cell, list) and len(set(names)) < len(names):
+        raise InputError(
+            f"{where}: {cell!r:.60} repeats a label, as a vector of 0 and 1 does. "
+            "List the labels' names, or give each label a column."
+        )
+    return protect if protect.casefold() in names else without(protect)
+
+
+def from_flag(cell: object, where: str, protect: str) -> str:
+    """The row's label, where its cell says yes or no. Any other value stands as it is."""
+    name = read_label(cell, where)
+    if (flag := _FLAGS.get(name.casefold())) is None:
+        return name
+    return protect if flag else without(protect)
+
+
+def holds_flags(cells: Iterable[str]) -> bool:
+    """Whether a column says yes or no. Some files mark rows that nobody labelled with -1."""
+    return {label_name(it).casefold() for it in set(cells)} <= {*_FLAGS, "-1"}

@@ -1,0 +1,99 @@
+"""Which rows an audit attacks, and which it only checks for false alarms."""
+
+import shlex
+from collections.abc import Mapping
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from textward.base.errors import InputError
+from textward.base.noise import branch, key_of
+from textward.data.dataset import Dataset, matching_label
+from textward.evaluation.fingerprints import LabelMap
+from textward.methods.context import Context
+from textward.models.base import NO_PREDICTION, Classifier
+
+
+def label_classes(context: Context, data: Dataset, label_map: LabelMap) -> dict[str, int]:
+    """The model's class for each label that is attacked. Other labels need not be the model's."""
+    names, protected = context.model.labels, context.protected
+    if context.limits.unlabelled:
+        return {name: at for at, name in enumerate(names) if protected in (None, at)}
+    if protected is None:
+        return data.classes(names, label_map)
+    renamed = {it: (label_map or {}).get(it, it) for it in set(data.required_labels())}
+    if own := sorted(it for it in renamed if matching_label(renamed[it], names) == protected):
+        return dict.fromkeys(own, protected)
+    raise InputError(
+        f"No row of {data.name} has the label {names[protected]!r}: it has "
+        f"{', '.join(map(repr, sorted(renamed)[:8]))}. Say which is meant with --label-map "
+        f"{shlex.quote(f'DATA_LABEL={names[protected]}')}."
+    )
+
+
+def refuse_unread_pairs(model: Classifier, data: Dataset) -> None:
+    if data.paired and not model.takes_pairs:
+        raise InputError(f"A {model.kind} model reads one text, and no pair. Drop --pair-column.")
+
+
+def refuse_misfit(context: Context, data: Dataset, label_map: LabelMap) -> None:
+    """Refuse a model, data and goal that do not go together."""
+    model, limits = context.model, context.limits
+    if model.multi_label and limits.protect is None:
+        raise InputError(
+            "The model gives each label on its own, as a multi-label model does. Name the one "
+            f"that matters with --protect: {', '.join(model.labels)}."
+        )
+    if limits.pair_column is not None and not data.paired:
+        raise InputError("The rows have no second text. Pass pair_column= to load_data too.")
+    refuse_unread_pairs(model, data)
+    if limits.unlabelled and model.random:
+        raise InputError("A random model has no one prediction for a text. Give the rows labels.")
+    label_classes(context, data, label_map)
+
+
+def by_side(data: Dataset, classes: Mapping[str, int]) -> tuple[list[int], list[int]]:
+    """The positions of the rows that are attacked, and of the others."""
+    attacked = np.fromiter((it in classes for it in data.required_labels()), bool)
+    return np.flatnonzero(attacked).tolist(), np.flatnonzero(~attacked).tolist()
+
+
+def random_order(context: Context, data: Dataset, label_map: LabelMap, seed: int) -> list[int]:
+    """The rows in a seeded order. Protected rows take turns with the others, however rare."""
+    if context.protected is None or context.limits.unlabelled:
+        return list(np.random.default_rng(seed).permutation(len(data)).tolist())
+    sides = by_side(data, label_classes(context, data, label_map))
+    shuffled = (np.random.default_rng(seed).permutation(it).tolist() for it in sides)
+    return [it for it in chain(*zip_longest(*shuffled)) if it is not None]
+
+
+def sampled_rows(
+    context: Context, data: Dataset, limit: int | None, seed: int, label_map: LabelMap = None
+) -> Dataset:
+    """A seeded sample of `limit` rows. With a protected class, of it and of the others each."""
+    if limit is None or context.protected is None or context.limits.unlabelled:
+        return data.sample(limit, seed)
+    sides = by_side(data, label_classes(context, data, label_map))
+    drawn = (np.random.default_rng(seed).permutation(it)[:limit].tolist() for it in sides)
+    return data.take(sorted(chain(*drawn)))
+
+
+def with_predictions(context: Context, data: Dataset) -> Dataset:
+    """The rows, labelled by the model. One that gets no prediction will count as lost."""
+    winners = context.goal.predictions(context.scores(data.texts)).tolist()
+    classes = (context.protected or 0 if it == NO_PREDICTION else it for it in winners)
+    return data.labelled([context.model.labels[it] for it in classes])
+
+
+def expected_alarms(context: Context, others: Dataset) -> float:
+    """How many of these rows get the protected label. For a random model, on average."""
+    model = context.model
+    if not model.random:
+        return float(
+            (context.goal.predictions(context.scores(others.texts)) == context.protected).sum()
+        )
+    keys = branch(
+        [key_of(context.seed, "alarms", it) for it in others.indices], context.limits.draws
+    )
+    drawn = context.meter.draw(model, context.meter.states(model, others.texts), keys)
+    return float((context.goal.predictions(drawn) == context.protected).mean(axis=1).sum())
