@@ -1,6 +1,6 @@
 """Every speed ratio of docs/results.md, with its target. It exits with 1 if one is missed.
 
-Usage: python benchmarks/run.py [NAME...]   (all take about 50 minutes, and want an idle machine)
+Usage: python benchmarks/run.py [NAME...]   (all take about an hour, and want an idle machine)
 """
 
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 
 NAMES = [
     *("exact", "actors", "sweep_overhead", "scaling"),
-    *("siena", "attack_overhead", "against_textattack", "ag_news", "encoder"),
+    *("siena", "attack_overhead", "against_textattack", "ag_news", "encoder", "cost"),
 ]
 
 

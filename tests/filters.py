@@ -10,7 +10,9 @@ SAMPLE = load_data("sample")
 
 
 def fitted(last):
-    return make_pipeline(TfidfVectorizer(), last).fit(SAMPLE.texts, SAMPLE.labels)
+    """With so few words, one typo often changes its answer."""
+    words = TfidfVectorizer(max_features=150)
+    return make_pipeline(words, last).fit(SAMPLE.texts, SAMPLE.labels)
 
 
 pipeline = fitted(LogisticRegression(C=30))

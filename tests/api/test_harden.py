@@ -1,6 +1,7 @@
 """`textward harden`, and the defense `robust_encoding`."""
 
 import json
+import random
 import shutil
 
 import mlflow
@@ -160,7 +161,12 @@ def test_objects_in_memory_are_hardened_and_fine_tuned(bare, tmp_path):
 
 
 def test_what_cannot_be_hardened_is_refused(hardened, tmp_path):
-    for model, message in [(hardened[1] / "model", "has an encoder already"), (len, "a function")]:
+    def noisy(texts):
+        return [random.choice(["negative", "positive"]) for _ in texts]
+
+    with pytest.raises(InputError, match="no weights that can be trained"):
+        textward.harden("python:filters:pipeline", "sample", "case", 1, out=tmp_path, fine_tune=2)
+    for model, message in [(hardened[1] / "model", "has an encoder already"), (noisy, "is random")]:
         with pytest.raises(InputError, match=message):
             textward.harden(model, "sample_large", "case", 1, out=tmp_path, **QUICK)
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import yaml
@@ -237,3 +238,18 @@ def test_a_store_that_cannot_serve_is_named_at_once(laptop, store, message):
 def test_an_unreachable_cluster_is_named(cli):
     done = cli("jobs", "list", "--address", f"127.0.0.1:{free_port()}")
     assert done.returncode == 2 and "Check --address" in done.stderr
+
+
+def test_a_python_file_is_shipped_and_the_results_name_the_laptops_own(laptop):
+    (laptop.folder / "mine.py").write_text(
+        Path(__file__).parents[1].joinpath("filters.py").read_text()
+    )
+    common = ["python:mine.py:pipeline", "--data", "reviews.csv", "--limit", 4, "--max-queries", 40]
+    laptop(
+        "harden", *common, "--threat", "case", "--delta", 1, "--outside-limit", 0, "--out", "hard"
+    )
+    assert textward.load_model(laptop.folder / "hard/model", trust_remote_code=True).encoder
+    laptop("scan", *common, "--out", "scanned")
+    (harden, check, _) = json.loads((laptop.folder / "scanned/scan.json").read_text())["commands"]
+    assert f"python:{laptop.folder}/mine.py:pipeline --data {laptop.folder}/reviews.csv" in harden
+    assert f"{laptop.folder}/scanned/suite.yaml" in check

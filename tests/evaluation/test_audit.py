@@ -205,9 +205,9 @@ def test_a_scoring_function_is_enumerated(tmp_path):
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
-        (lambda texts: [0.5] * len(texts), {}, "a row of 2 scores"),
+        (lambda texts: [[0.5] * 3] * len(texts), {}, "a row of 2 scores"),
         (toy_function, {"methods": ["ibp"]}, "this is a scoring function"),
-        (toy_function, {"labels": ()}, "Pass labels"),
+        (toy_function, {"labels": ()}, "labels="),
     ],
 )
 def test_functions_that_cannot_be_audited(function, options, message):

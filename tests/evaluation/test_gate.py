@@ -88,8 +88,16 @@ def test_a_weaker_model_fails_and_an_unchanged_one_passes(gate, tmp_path, mlflow
             {
                 "proven_accuracy": {"max_drop": 1.0, "floor": 0.8},
                 "attacked_accuracy": {"max_drop": 1.0},
+                "by_class": {"proven_accuracy": {"floor": 0.0}},
             },
             0,
+        ),
+        (
+            {
+                "proven_accuracy": {"max_drop": 1.0, "floor": 0.8},
+                "attacked_accuracy": {"max_drop": 1.0},
+            },
+            1,
         ),
         ({"proven_accuracy": {"floor": 80}}, 2),
     ],

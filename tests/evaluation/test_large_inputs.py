@@ -73,6 +73,6 @@ def timeless(result):
 def test_an_audit_in_parts_equals_the_whole(world, methods, size):
     data = Dataset.of(world.texts, ["A", *world.model.predict(world.texts[1:])])
     whole = audit_with(world.model, data, world.threat, *methods, max_queries=20)
-    with patch.object(audit, "_PART", size):
+    with patch.object(audit, "PART", size):
         parted = audit_with(world.model, data, world.threat, *methods, max_queries=20)
     assert parted.rows == whole.rows and timeless(parted) == timeless(whole)

@@ -1,8 +1,10 @@
 """One scikit-learn pipeline behind each kind of server, while the server misbehaves."""
 
 import json
+import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +12,11 @@ import pytest
 import textward
 from builders import delimited, read_lines
 from filters import SAMPLE, pipeline
+from servers import Server, free_port, listens, wait_until
 from services import Service
 from textward import Dataset, InputError, RunError, Threat
 
-ROWS, THREAT = SAMPLE.sample(6, 1), Threat("keyboard_one", 1)
+ROWS, THREAT = SAMPLE.sample(10, 1), Threat("keyboard_one", 1)
 GOAL = {"protect": "positive", "threshold": 0.7}
 TOKEN = "tok-3f9a1c77"
 
@@ -72,14 +75,16 @@ def test_an_outage_gives_no_verdict_and_is_resumed(service, tmp_path, cli):
     described = service.described(tmp_path / "s.yaml", retry_seconds=0.2, batch_size=8)
     expected, whole = audit(described, SAMPLE.sample(20, 0)), len(service.times)
     service.faults += [None] * (whole - 10)
+    asked = len(service.asked)
     service.lasting_fault = 503
     command = ["audit", described, "--data", "sample", "--limit", 20, "--no-track"]
     command += ["--threat", "keyboard_one", "--delta", 1, "--out", tmp_path / "out"]
     done = cli(*command)
     assert done.returncode == 3 and "--resume" in done.stderr and "Traceback" not in done.stderr
     assert not (tmp_path / "out/result.json").exists()
-    service.lasting_fault, service.times = None, []
-    assert cli(*command, "--resume").returncode == 0 and len(service.times) < whole / 2
+    service.lasting_fault, before, service.asked = None, set(service.asked[asked:]), []
+    assert cli(*command, "--resume").returncode == 0
+    assert len(before & set(service.asked)) < len(before) / 4  # the probe, replays and a sample
     rows = read_lines(tmp_path / "out/examples.jsonl")
     assert [(it["verdict"], it["safe_up_to"], it["witness"]) for it in rows] == verdicts(expected)
 
@@ -90,10 +95,8 @@ def test_a_service_that_has_changed_is_not_resumed(tmp_path):
 
     with closing(Service(score, pipeline.classes_)) as service:
         described, direction = service.described(tmp_path / "s.yaml", retry_seconds=0), 1
-        service.faults, service.lasting_fault = (
-            service.faults + type(service.faults)([None] * 12),
-            503,
-        )
+        service.faults += [None] * 12
+        service.lasting_fault = 503
         with pytest.raises(RunError):
             audit(described, out=tmp_path / "out")
         service.lasting_fault, direction = None, -1
@@ -192,3 +195,27 @@ def test_a_wrong_description_is_refused_before_any_request(keys, cause, service,
     with pytest.raises(InputError, match=cause):
         audit(tmp_path / "s.yaml")
     assert not service.times
+
+
+@pytest.mark.servers
+def test_a_language_model_through_transformers_serve(hub_models, tmp_path):
+    name, port = str(hub_models["HuggingFaceTB/SmolLM2-135M-Instruct"]), free_port()
+    command = [Path(sys.executable).with_name("transformers"), "serve", name, "--device", "cpu"]
+    command += ["--dtype", "float32", "--host", "127.0.0.1", "--port", port]
+    server = Server(command, tmp_path / "log", cwd=tmp_path)
+    prompt = "Review: {text}\nSentiment (positive or negative):"
+    labels = ["I'm sorry", "I'm glad"]  # so small a model cannot be brought to say anything else
+    keys = {"format": "openai", "model": name, "prompt": prompt, "labels": labels}
+    keys |= {"url": f"http://127.0.0.1:{port}", "max_tokens": 3, "concurrency": 1}
+    (tmp_path / "s.yaml").write_text(json.dumps(keys))
+    try:
+        wait_until(lambda: listens(port), "transformers serve")
+        data = Dataset.of(["I loved it", "I hated it"], None)
+        threat = Threat({"loved": ["adored"], "hated": ["loved"]}, 1)
+        result = audit(tmp_path / "s.yaml", data, threat, unlabelled=True, max_queries=10)
+    finally:
+        server.kill()
+    assert [(it.prediction, it.verdict) for it in result.rows] == [
+        ("I'm glad", "certified"),
+        ("I'm sorry", "broken"),
+    ]

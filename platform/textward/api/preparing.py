@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from inspect import Parameter
-from typing import cast
+from typing import Annotated, cast
+
+from pydantic import BeforeValidator
 
 from textward.api.models import ModelSource, on_best_device, open_model
 from textward.base.environment import in_job
@@ -28,7 +30,6 @@ from textward.spec.schema import (
     AuditSpec,
     Count,
     GoalSpec,
-    Label,
     Positive,
     Reading,
     Seed,
@@ -46,7 +47,7 @@ class Options(Settings):
 
     workers: Count
     seed: Seed
-    labels: Sequence[Label] = ()
+    labels: Annotated[Sequence[str], BeforeValidator(lambda names: list(map(str, names)))] = ()
     trust_remote_code: bool = False
     tau_test: Positive | None = None
 

@@ -10,7 +10,7 @@ from textward.spec.schema import Count, Label, Positive, Settings, Weight
 
 class Service(Settings):
     url: str
-    name: str = "service"  # what reports call it
+    name: str = "service"  # every document gets its file's name
     format: Literal["huggingface", "tei", "mlflow", "openai"] = "huggingface"
     labels: list[Label] = Field(default_factory=list)
     batch_size: Count = 32

@@ -14,8 +14,10 @@ def is_foreign_mlflow_model(folder: Path) -> bool:
 
 
 def _predict_columns(model: Any, columns: list[str], texts: list[Any]) -> Any:
-    rows = ([it] if isinstance(it, str) else it for it in texts)
-    return model.predict(dict(zip(columns, map(list, zip(*rows, strict=True)), strict=False)))
+    import pandas
+
+    rows = [[it] if isinstance(it, str) else it for it in texts]
+    return model.predict(pandas.DataFrame(rows, columns=columns[: len(rows[0])]))
 
 
 def read_mlflow_model(folder: Path, name: str, trusted: bool) -> object:

@@ -87,9 +87,11 @@ def _by_content(
 
 def _missing(header: list[str], role: str, origin: str, caution: str) -> InputError:
     columns = ", ".join(f"{name!r:.40}" for name in header[:12])
+    without = ", or audit with --unlabelled" * (role == "label")
     return InputError(
         f"Cannot tell which column of {origin} is the {role}: it has {columns}. "
-        f"Give its name or number with --{role}-column ({role}_column in a spec). {caution}".strip()
+        f"Give its name or number with --{role}-column ({role}_column in a spec){without}. "
+        f"{caution}".rstrip()
     )
 
 

@@ -1,0 +1,98 @@
+"""`textward scan`, and the guide that starts with it."""
+
+import json
+import shlex
+from itertools import product
+from pathlib import Path
+
+import joblib
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import textward
+from builders import LABELS, delimited, toy_function
+from test_docs import blocks
+from textward import Dataset, InputError
+from textward.evaluation.results import read_result
+
+OPENINGS = ["hello", "today", "please note", "hi there", "this week", "good morning"]
+ENDINGS = ["for you", "right now", "at home", "on friday", "again"]
+MIDDLES = {
+    "spam": ["free money", "a cash prize", "cheap pills", "free offer"],
+    "ham": ["the meeting", "lunch with us", "your report", "the agenda"],
+}
+MESSAGES = [
+    (" ".join(parts), label)
+    for label, middles in MIDDLES.items()
+    for parts in product(OPENINGS, middles, ENDINGS)
+]
+
+
+def train_filter(rows):
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression(C=10))
+    joblib.dump(pipeline.fit(*zip(*rows, strict=True)), "filter.joblib")
+
+
+def test_the_guides_commands_run_and_are_those_that_the_scan_gives(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    train_filter(MESSAGES[::2])
+    Path("messages.csv").write_text(delimited(MESSAGES[1::2]))
+    Path("spam_filter.py").write_text(*blocks("guide.md", "python"))
+    lines = "".join(blocks("guide.md", "sh")).replace("\\\n", "").replace("2m", "20s").splitlines()
+    commands = [shlex.split(it)[1:] for it in lines]
+    commands[0] += ["--limit", "6", "--max-queries", "60"]
+    commands[1] += ["--outside-limit", "0"]
+    for command in commands:
+        done = cli(*command, "--no-track")
+        assert done.returncode == 0, done.stderr
+    stored = json.loads(Path("scan/scan.json").read_text())
+    advised = [shlex.split(it.replace(f"{tmp_path}/", ""))[1:] for it in stored["commands"]]
+    assert advised == [shlex.split(it)[1:] for it in lines[1:]]
+    assert {it["word"] for it in stored["words"][:2]} <= set(" ".join(MIDDLES["spam"]).split())
+    before, after = (read_result(Path("hardened", it)) for it in ("before", "after"))
+    assert (before.accuracy.upper, after.accuracy.lower, after.false_alarms) == (0, 1, 0)
+    train_filter([it for it in MESSAGES if "pills" not in it[0]])
+    assert cli(*commands[-1], "--no-track").returncode == 1
+
+
+@pytest.fixture(scope="module")
+def scanned(tmp_path_factory):
+    out, texts = (
+        tmp_path_factory.mktemp("scan"),
+        ["good <b>", "good fine good good good", "bad okay"],
+    )
+    data = Dataset.of(texts, ["positive", "positive", "negative"])
+    return out, textward.scan(
+        toy_function, data, labels=LABELS, append=["bad"], max_queries=200, out=out
+    )
+
+
+def test_threats_are_ranked_by_harm_on_the_same_rows(scanned):
+    out, result = scanned
+    stored = json.loads((out / "scan.json").read_text())
+    audits = {it["name"]: read_result(out / it["audit"]) for it in stored["threats"]}
+    figures = [it.accuracy.upper for it in audits.values()]
+    assert stored["format"] == 1 and figures == sorted(figures) and figures[0] < figures[-1]
+    assert [it["delta"] for it in stored["threats"]] == [it.delta for it in audits.values()]
+    assert len({it.fingerprints["data"] for it in audits.values()}) == 1
+    assert {"disguises", "leetspeak", "keyboard_one", "append"} <= audits.keys()
+    assert [(it.word, it.texts, it.lost) for it in result.words[:1]] == [("good", 2, 1)]
+    page = (out / "report.html").read_text()
+    assert "&lt;b&gt;" in page and "<b>" not in page and "textward harden MODEL" in page
+
+
+def test_a_scan_is_tracked_and_not_replaced_unasked(scanned, mlflow_client):
+    out, result = scanned
+    metrics = mlflow_client.get_run(result.run_id).data.metrics
+    assert metrics["evaded/disguises"] == pytest.approx(2 / 3)
+    with pytest.raises(InputError, match="--force"):
+        textward.scan(toy_function, "sample", labels=LABELS, out=out)
+
+
+def test_the_page_fits_a_phone(scanned, browser):
+    browser.set_window_size(375, 800)
+    browser.get((scanned[0] / "report.html").as_uri())
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert "The shortest examples" in browser.page_source
