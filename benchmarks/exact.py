@@ -43,7 +43,7 @@ def decide_all(model: ConvModel, data: Dataset, delta: int) -> None:
     evidence = [Evidence(*row, delta) for row in zip(data.texts, labels, strict=True)]
     method = ExactWorstCase(context)
     cases = [Case(known.text, known.label, 0) for known in evidence]
-    admit(method, evidence, method.run(cases, executor, SILENT))
+    admit(method, evidence, method.run(cases, executor, SILENT), executor)
     assert not any(known.undecided for known in evidence)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 NAMES = [
     *("exact", "actors", "sweep_overhead", "scaling"),
-    *("siena", "attack_overhead", "against_textattack", "ag_news", "encoder", "cost"),
+    *("siena", "attack_overhead", "against_textattack", "ag_news", "encoder"),
+    *("cost", "search", "driver"),
 ]
 
 

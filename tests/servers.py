@@ -1,5 +1,6 @@
 """Real servers for the cluster tests, all on loopback: PostgreSQL, S3, MLflow and Ray."""
 
+import json
 import os
 import secrets
 import shutil
@@ -233,6 +234,7 @@ class Site:
             "RAY_TMPDIR": str(self.ray_folder),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "TEXTWARD_HOME": str(folder / "head"),
+            "TEXTWARD_CPU_FALLBACK": "1",
             "TEXTWARD_STORAGE": f"s3://shared/checkpoints?endpoint_override={endpoint}&region=us-east-1",
         }
         self.env = {
@@ -270,6 +272,47 @@ class Site:
             with suppress(psutil.Error):
                 found += [process] * (part in " ".join(process.cmdline()))
         return found
+
+
+@contextmanager
+def autoscaling(site):
+    """Another cluster: a head alone, which adds a GPU node when one is asked for."""
+    folder, head = site.folder / "autoscaling", "f" * 51 + "00000"
+    gcs, dashboard, agent = (free_port() for _ in range(3))
+    memory = {"object_store_memory": 200 << 20}
+    types = {
+        "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+        "gpu": {"resources": {"CPU": 1, "GPU": 1, **memory}, "node_config": {}, "max_workers": 1},
+    }
+    provider = {
+        "type": "fake_multinode",
+        "use_node_id_as_ip": True,
+        "gcs_address": f"127.0.0.1:{gcs}",
+    }
+    provider |= {"disable_node_updaters": True, "disable_launch_config_check": True}
+    config = {"cluster_name": "fake", "provider": provider, "available_node_types": types}
+    config |= {"head_node_type": "ray.head.default", "max_workers": 1, "auth": {}}
+    folder.mkdir()
+    (folder / "config.yaml").write_text(json.dumps(config))
+    command = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--num-cpus=0"]
+    command += [f"--autoscaling-config={folder / 'config.yaml'}", "--disable-usage-stats"]
+    command += ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", f"--port={gcs}"]
+    command += [f"--dashboard-port={dashboard}", f"--dashboard-agent-listen-port={agent}"]
+    command += [f"--ray-client-server-port={free_port()}", f"--object-store-memory={200 << 20}"]
+    own = {
+        "RAY_FAKE_CLUSTER": "1",
+        "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+        "RAY_enable_autoscaler_v2": "1",
+    }
+    own |= {"RAY_CLOUD_INSTANCE_ID": head, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head}
+    with tempfile.TemporaryDirectory(prefix="r") as short:
+        env = site.env | own | {"RAY_TMPDIR": short}
+        server = Server(command, folder / "ray.log", cwd=folder, env=env)
+        try:
+            wait_until(lambda: "block forever" in server.log.read_text() and listens(agent), "Ray")
+            yield f"http://127.0.0.1:{dashboard}"
+        finally:
+            server.kill()
 
 
 def children(client, parent_id):

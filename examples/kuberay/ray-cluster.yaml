@@ -11,8 +11,11 @@ spec:
   autoscalerOptions:
     env: &settings
       - {name: RAY_AUTH_MODE, value: token}
+      # Under `env`, since the container that makes a worker wait for the head gets no `envFrom`.
+      - {name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: textward, key: RAY_AUTH_TOKEN}}}
       - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
       - {name: RAY_USAGE_STATS_REPORT_URL, value: disabled}
+      # MLflow answers to this name only if it was started with --allowed-hosts YOUR_MLFLOW:5000.
       - {name: MLFLOW_TRACKING_URI, value: "http://YOUR_MLFLOW:5000"}
       - {name: TEXTWARD_STORAGE, value: "s3://YOUR_BUCKET/checkpoints"}
       - {name: TEXTWARD_HOME, value: /state}

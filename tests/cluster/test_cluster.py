@@ -2,18 +2,24 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
+from safetensors.torch import load_file, save_file
 
 import textward
 from builders import delimited, small_spec
 from conftest import lacking
-from servers import PASSWORD, Site, children, find_program, free_port, wait_until
+from networks import save_transformer
+from servers import PASSWORD, Site, autoscaling, children, find_program, free_port, wait_until
 from textward.evaluation.results import read_result, write_result
 from textward.tracking.store import client_for
 
@@ -60,14 +66,14 @@ def laptop(site, tmp_path_factory):
     )
     env |= {"MLFLOW_TRACKING_USERNAME": "me", "MLFLOW_TRACKING_PASSWORD": PASSWORD}
 
-    def run(*arguments, status=0, **changes):
+    def run(*arguments, status=0, address=site.address, **changes):
         command = [
             sys.executable,
             "-m",
             "textward",
             *map(str, arguments),
             "--address",
-            site.address,
+            address,
         ]
         done = subprocess.run(
             command, cwd=folder, env=env | changes, capture_output=True, text=True, timeout=400
@@ -187,7 +193,7 @@ def test_an_audit_and_a_check_on_the_cluster_equal_those_on_the_laptop(site, lap
         "--limit",
         30,
     )
-    laptop("audit", model, *flags, "--workers", 2, "--out", "audited")
+    laptop("audit", model, *flags, "--workers", 2, "--gpu", "--out", "audited")
     for remote in ("audited", "base"):
         assert read_result(folder / remote).rows == read_result(folder / "here").rows
     devices = json.loads((folder / "audited" / "result.json").read_text())["workers"]
@@ -253,3 +259,58 @@ def test_a_python_file_is_shipped_and_the_results_name_the_laptops_own(laptop):
     (harden, check, _) = json.loads((laptop.folder / "scanned/scan.json").read_text())["commands"]
     assert f"python:{laptop.folder}/mine.py:pipeline --data {laptop.folder}/reviews.csv" in harden
     assert f"{laptop.folder}/scanned/suite.yaml" in check
+
+
+def test_two_sweeps_and_an_audit_share_a_full_cluster(laptop, undisturbed):
+    short = SPEC | {"name": "crowd", "training": {"steps": 10, "evaluations": 1}}
+    short |= {"defenses": ["none", "augment"]}
+    (laptop.folder / "short.yaml").write_text(yaml.safe_dump(short))
+    audit = ["audit", "calm/none/model", "--data", "reviews.csv", "--threat", "words.tsv"]
+    audit += ["--delta", 2, "--workers", 3]  # one more than can ever start
+    commands = {"a": ["sweep", "short.yaml"], "b": audit, "c": ["sweep", "short.yaml"]}
+    with ThreadPoolExecutor() as threads:
+        done = list(threads.map(lambda out: laptop(*commands[out], "--out", out), commands))
+    assert "have not started yet" in done[1].stderr
+    assert read_result(laptop.folder / "b").examples == len(textward.load_data("sample"))
+    assert all((laptop.folder / it / "summary.json").exists() for it in "ac")
+
+
+def test_an_audit_gets_its_gpu_from_a_cluster_with_no_workers(site, laptop, undisturbed):
+    audit = ["audit", "calm/none/model", "--data", "reviews.csv", "--threat", "words.tsv"]
+    with autoscaling(site) as address:
+        # Ray itself would prefer this variable to --address.
+        elsewhere = {"address": address, "RAY_API_SERVER_ADDRESS": site.address}
+        laptop(*audit, "--delta", 1, "--limit", 8, "--gpu", "--out", "scaled", **elsewhere)
+    (worker,) = read_result(laptop.folder / "scaled").workers
+    assert worker["gpus"] == ["0"] and worker["node"].startswith("fffff")
+
+
+def test_a_large_model_and_ignored_files_reach_a_job(laptop):
+    model, data = laptop.folder / "large", laptop.folder / "ignored"
+    save_transformer("distilbert", model)
+    weights = load_file(model / "model.safetensors") | {"unused": torch.rand(100_000_000)}
+    save_file(weights, model / "model.safetensors", {"format": "pt"})
+    data.mkdir()
+    (data / ".gitignore").write_text("*\n")
+    (data / "test.csv").write_text(delimited([["good", "positive"], ["bad", "negative"]]))
+    audit = ["audit", "large", "--data", "ignored", "--threat", "words.tsv", "--delta", 1]
+    laptop(*audit, "--no-gpu", "--out", "big")
+    assert read_result(laptop.folder / "big").examples == 2
+    os.truncate(model / "model.safetensors", 2 << 30)
+    assert "hub name or MLflow URI" in laptop(*audit, "--out", "none", status=2).stderr
+    shutil.rmtree(model)
+
+
+def test_the_doctor_finds_the_gpus_that_are_only_declared(laptop):
+    lines = laptop("doctor", "spec.yaml", status=1).stderr.splitlines()
+    failed = [it for it in lines if it.startswith("FAILED")]
+    assert len(failed) == 2 and all("Ray counts 1 GPUs, but torch sees 0" in it for it in failed)
+    passed = Counter(it.split()[1] for it in lines if it.startswith("ok"))
+    assert passed == {
+        "libraries": 3,
+        "GPUs": 1,
+        "tracking": 1,
+        "storage": 1,
+        "spec": 1,
+        "models": 2,
+    }

@@ -24,6 +24,7 @@ from textward.evaluation.evidence import Evidence, admit
 from textward.evaluation.metrics import macro_f1, wilson_interval
 from textward.methods.base import Finding
 from textward.methods.context import Context
+from textward.methods.executor import Executor
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.spec.schema import AuditSpec
 from textward.threats.space import Edit
@@ -190,7 +191,7 @@ def test_set_ups_that_only_look_robust_are_flagged():
 def test_a_false_claim_stops_the_run(finding):
     context = Context(toy_model(), Threat({"good": ["okay", "fine"]}), AuditSpec())
     with pytest.raises(SoundnessError):
-        admit(ExactWorstCase(context), [Evidence("good", 1, delta=1)], [finding])
+        admit(ExactWorstCase(context), [Evidence("good", 1, delta=1)], [finding], Executor())
 
 
 def test_a_scoring_function_is_enumerated(tmp_path):

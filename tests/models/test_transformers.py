@@ -166,6 +166,20 @@ def test_a_models_own_code_runs_only_on_the_flag(folders, tmp_path, monkeypatch,
     assert cli(*command, "--trust-remote-code").returncode == 0 and (tmp_path / "ran").exists()
 
 
+def test_trusted_code_reaches_workers(shared_ray, folders, tmp_path, monkeypatch):
+    cache = "transformers.dynamic_module_utils.HF_MODULES_CACHE"
+    monkeypatch.setattr(cache, str(tmp_path / "modules"))
+    brings = {"AutoModelForSequenceClassification": "mine.Mine"}
+    folder = edited_copy(folders["bert"], tmp_path / "brings", auto_map=brings)
+    (folder / "mine.py").write_text(
+        "from transformers import BertForSequenceClassification\n"
+        "class Mine(BertForSequenceClassification): pass\n"
+    )
+    options = {"limit": 4, "max_queries": 10, "trust_remote_code": True, "track": False}
+    one, two = (textward.audit(folder, "sample", "case", 1, workers=it, **options) for it in (1, 2))
+    assert list(one.rows) == list(two.rows) and two.device == "cpu" and two.workers
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -173,7 +187,14 @@ def test_a_models_own_code_runs_only_on_the_flag(folders, tmp_path, monkeypatch,
         (lambda it: (it / "model.safetensors").write_text("x"), "did not load"),
         (lambda it: (it / "tokenizer.json").unlink(), "tokenizer"),
         (lambda it: save_transformer("bert", it, head=False), "no trained classifier"),
-        (lambda it: save_transformer("bert", it, labels=["score"]), "two or more classes"),
+        (
+            lambda it: (
+                edited_copy(it, it / "m", problem_type="regression")
+                .joinpath("config.json")
+                .replace(it / "config.json")
+            ),
+            "gives a number",
+        ),
     ],
 )
 def test_models_that_cannot_be_audited(damage, message, folders, tmp_path):

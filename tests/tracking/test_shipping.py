@@ -116,3 +116,21 @@ def test_the_radius_equals_that_of_the_plain_list(world):
 def test_what_cannot_be_certified(model, text, message):
     with pytest.raises(InputError, match=message):
         model.certify(text, "keyboard_one", 1)
+
+
+def test_a_model_object_links_its_training_with_its_audits(shipped, mlflow_client, monkeypatch):
+    trained, _ = shipped
+    (output,) = mlflow_client.get_run(trained.run_id).outputs.model_outputs
+    mlflow_client.create_registered_model("lineage")
+    with monkeypatch.context() as patched:  # MLflow's registry looks the model up there
+        patched.setenv("MLFLOW_TRACKING_URI", tracking_uri())
+        mlflow_client.create_model_version(
+            "lineage", f"models:/{output.model_id}", model_id=output.model_id
+        )
+    for uri in (f"models:/{output.model_id}", "models:/lineage/latest"):
+        assert textward.load_model(uri).fingerprint() == trained.model.fingerprint()
+    textward.audit("models:/lineage/1", "sample", "case", 1, limit=2)
+    experiment = mlflow_client.get_experiment_by_name("audits").experiment_id
+    (audit,) = mlflow_client.search_runs([experiment], "tags.name = 'models:/lineage/1'")
+    used = mlflow_client.get_run(audit.info.run_id).inputs.model_inputs
+    assert [it.model_id for it in used] == [output.model_id]

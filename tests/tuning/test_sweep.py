@@ -1,6 +1,7 @@
 """Sweeps on a real Ray, into a real MLflow store."""
 
 import json
+import re
 import socket
 import sys
 
@@ -14,6 +15,7 @@ from builders import delimited, small_spec
 from servers import Server, children, free_port, listens, wait_until
 from textward import RunError
 from textward.base.progress import SILENT
+from textward.cluster.session import total_cpus
 from textward.evaluation.results import Accuracy
 from textward.spec.loading import load_spec
 from textward.training.plan import make_plan
@@ -106,6 +108,29 @@ def test_folders_run_ids_and_experiments_compare_alike(swept, mlflow_client):
         textward.compare(min(trials - {it["run_id"] for it in winners}))
 
 
+def test_a_trials_values_are_drawn_when_a_worker_is_free(swept, mlflow_client):
+    runs = [it.info for it in children(mlflow_client, swept[1]["run_id"])]
+    at_once = [sum(it.start_time <= run.start_time < it.end_time for it in runs) for run in runs]
+    assert max(at_once) <= total_cpus()
+
+
+def test_a_seeds_run_lies_under_its_winner(swept, mlflow_client):
+    for winner in swept[1]["defenses"]:
+        (repeat,) = children(mlflow_client, winner["run_id"])
+        assert repeat.info.run_id == winner["seeds"][1]["run_id"]
+        assert (repeat.data.tags["textward.sweep"], repeat.data.tags["device"]) == (
+            swept[1]["run_id"],
+            "cpu",
+        )
+
+
+def test_too_few_trials_for_a_large_cluster_are_named():
+    spec = small_spec(defenses=[{"kind": "exact", "search": "default"}], search={"trials": 16})
+    studies = Studies(make_plan(*load_spec(spec), default_space, SILENT))
+    assert not list(studies.too_few_trials(4))
+    assert "Raise search.trials to 64" in next(studies.too_few_trials(16))
+
+
 def test_the_mlflow_ui_compares_the_defenses(swept, browser, mlflow_client, tmp_path):
     _, summary = swept
     (best,) = (it for it in summary["defenses"] if it["best"])
@@ -121,6 +146,12 @@ def test_the_mlflow_ui_compares_the_defenses(swept, browser, mlflow_client, tmp_
 
     try:
         wait_until(lambda: listens(port), "the UI")
+        browser.get(re.search(r"http://\S+viewStateShareKey\S+", server.log.read_text())[0])
+        see(f"{best['name']} ★ overall winner", "test/proven_accuracy", "test/attacked_accuracy")
+        rows = " ".join(shown(browser, "[role=row]"))
+        assert rows.count("winner") == 5 and "seed" not in rows
+        browser.find_element("css selector", "label:has(input[value=CHART])").click()
+        see("test/proven_accuracy by δ")
         visit(summary["run_id"])
         see("has the best proven accuracy on validation", "sample train")
         link = browser.find_element("link text", "Compare the winners").get_attribute("href")

@@ -14,6 +14,7 @@ from ray import tune
 
 from textward.base.files import pack, unpack
 from textward.cluster.checkpoints import Checkpoints
+from textward.cluster.gpus import held_device
 from textward.tracking.records import log_head_statistics, tracked_validations
 from textward.tracking.runs import Relay, Run
 from textward.training.backbones import Backbone
@@ -63,13 +64,15 @@ def train_defense(
     An error is reported, not raised: Tune then restarts only the trials whose worker was lost.
     """
     os.environ.update(secrets)  # MLflow reads its credentials there
+    tune.report({"ready": True})  # only now does the search draw the values
+    config = checkpoints.assignment(config["ticket"])
     run = replace(parent, id=config["run"], relay=Relay(checkpoints.keep))
     try:
         node = ray.get_runtime_context().get_node_id()
         run.log(tags={"node": node, "began": datetime.now(UTC).isoformat()})
-        for report in _reports(
-            restored(plan, config, backbones, checkpoints), run, checkpoints, config["key"]
-        ):
+        held_device()
+        fit = restored(plan, config, backbones, checkpoints)
+        for report in _reports(fit, run, checkpoints, config["key"]):
             tune.report({"report": json.dumps(report)})
     except Exception as error:
         tune.report({"report": json.dumps({"error": f"{type(error).__name__}: {error}"})})

@@ -54,6 +54,7 @@ def audit(
     tau_test: float | None = None,
     trust_remote_code: bool = False,
     workers: int = 1,
+    gpu: bool | None = None,
     seed: int = 0,
     resume: bool = False,
     track: bool = True,
@@ -71,7 +72,7 @@ def audit(
     """
     began, waiting_since = time.perf_counter(), progress.began()
     loading_keys = {"labels": labels, "trust_remote_code": trust_remote_code, "tau_test": tau_test}
-    options = validate(Options, {"workers": workers, "seed": seed, **loading_keys})
+    options = validate(Options, {"workers": workers, "gpu": gpu, "seed": seed, **loading_keys})
     limits = audit_limits(methods=methods, surrogate=surrogate, **given)
     inputs = input_paths(model, data, surrogate)
     with claim_folder(
@@ -91,10 +92,11 @@ def audit(
         tags = audit_tags(title, context, rows)
         take_up(context, journal, progress)
         with (
-            options.executor(loaded) as executor,
+            options.executor(loaded, progress) as executor,
             open_run("audits", name, tags, track, progress, output) as run,
         ):
             executor.journal = journal
+            run.log_used_model(model)
             loading = time.perf_counter() - began
             deadline = deadline_of(limits, waiting_since, 1 + 2 * track)
             result = paced_audit(context, rows, label_map, executor, progress, deadline)

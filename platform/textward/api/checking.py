@@ -68,6 +68,7 @@ def check(
     seed: int | None = None,
     trust_remote_code: bool = False,
     workers: int = 1,
+    gpu: bool | None = None,
     resume: bool = False,
     track: bool = True,
     force: bool = False,
@@ -80,7 +81,12 @@ def check(
     """
     parsed, folder = load_document(Suite, suite)
     parsed, home = located(parsed, folder), Path(baseline)
-    keys = {"workers": workers, "labels": labels, "trust_remote_code": trust_remote_code}
+    keys = {
+        "workers": workers,
+        "gpu": gpu,
+        "labels": labels,
+        "trust_remote_code": trust_remote_code,
+    }
     options = validate(Options, {"seed": parsed.seed if seed is None else seed, **keys})
     if out is not None and Path(out).resolve() == home.resolve():
         raise InputError("--out is the baseline's folder, and would replace it. Choose another.")
@@ -108,10 +114,11 @@ def check(
         take_up(context, journal := output.open_journal(fingerprint(ascii(subject))), progress)
         tags = audit_tags(title, context, rows) | {"suite": parsed.name}
         with (
-            options.executor(loaded) as executor,
+            options.executor(loaded, progress) as executor,
             open_run("checks", f"{parsed.name}: {title}", tags, track, progress, output) as run,
         ):
             executor.journal = journal
+            run.log_used_model(model)
             result = run_audit(
                 context, rows, label_map=label_map, executor=executor, progress=progress
             )

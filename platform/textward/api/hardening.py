@@ -184,6 +184,7 @@ def harden(
     tau_test: float | None = None,
     trust_remote_code: bool = False,
     workers: int = 1,
+    gpu: bool | None = None,
     seed: int = 0,
     resume: bool = False,
     track: bool = True,
@@ -207,7 +208,7 @@ def harden(
         HardenOptions, {key: it for key, it in chosen_by_user.items() if it is not None}
     )
     loading_keys = {"labels": labels, "trust_remote_code": trust_remote_code, "tau_test": tau_test}
-    options = validate(Options, {"workers": workers, "seed": seed, **loading_keys})
+    options = validate(Options, {"workers": workers, "gpu": gpu, "seed": seed, **loading_keys})
     reading = {key: given.pop(key) for key in Reading.model_fields if key in given}
     limits = audit_limits(methods=methods, **given)
     began, end = progress.began(), deadline_of(limits, progress.began(), 4 + 2 * track)
@@ -241,9 +242,10 @@ def harden(
         tags = audit_tags(title, before, rows) | {"defense": "robust_encoding"}
         name = f"{title} on {splits.name}, {threat.name} δ={threat.delta}"
         with (
-            options.executor(bare) as executor,
+            options.executor(bare, progress) as executor,
             open_run("hardening", name, tags, track, progress, output) as run,
         ):
+            run.log_used_model(model)
             # Candidates share a cache of scores, which workers would not see.
             local = executor if bare.remote else Executor()
             search = Search(context, splits, wishes, local, progress, ends[0] or math.inf)

@@ -50,11 +50,12 @@ class Options(Settings):
     labels: Annotated[Sequence[str], BeforeValidator(lambda names: list(map(str, names)))] = ()
     trust_remote_code: bool = False
     tau_test: Positive | None = None
+    gpu: bool | None = None  # None: for a transformer, where there is one
 
     @property
     def here(self) -> bool:
         """Whether to compute in this process. A job never does: a head may have no free CPU."""
-        return self.workers == 1 and not in_job()
+        return self.workers == 1 and not (self.gpu or in_job())
 
     def load(
         self, source: ModelSource, rows: Dataset, limits: AuditSpec, label_map: LabelMap
@@ -72,21 +73,34 @@ class Options(Settings):
         probe = Probe(texts, self.labels, list(likely), budget, multi_label)
         model = open_model(source, probe, self.trust_remote_code)
         model.set_noise(None, self.tau_test)
-        return on_best_device(model) if self.here else model
+        return self._placed(model)
+
+    def _placed(self, model: Classifier) -> Classifier:
+        return on_best_device(model) if self.here and self.gpu is None else model
 
     def surrogate(self, source: ModelSource, rows: Dataset) -> Classifier | None:
         if source is None:
             return None
-        return open_model(source, Probe(rows.texts[:PROBE_TEXTS]), self.trust_remote_code)
+        model = open_model(source, Probe(rows.texts[:PROBE_TEXTS]), self.trust_remote_code)
+        return model if model is source else self._placed(model)
 
-    def executor(self, model: Classifier) -> AbstractContextManager[Executor]:
+    def executor(self, model: Classifier, progress: Progress) -> AbstractContextManager[Executor]:
+        if self.gpu and not model.can_use_gpu():
+            raise InputError(f"textward cannot run a {model.kind} model on a GPU. Drop --gpu.")
         if model.remote:  # one client keeps to the rate, and knows what has been asked
             return overlapping()
         if self.here:
             return nullcontext(Executor())
         from textward.cluster.actors import actor_pool  # Ray takes a second to import
+        from textward.cluster.session import total_gpus
 
-        return actor_pool(self.workers)
+        if self.gpu is not None or not (model.costly and model.can_use_gpu()):
+            return actor_pool(self.workers, bool(self.gpu), progress)
+        if not (gpus := total_gpus()) and in_job():
+            progress.note(
+                "The cluster has no GPU now. If it can add some, ask for them with --gpu."
+            )
+        return actor_pool(min(self.workers, gpus or self.workers), bool(gpus), progress)
 
 
 def read_rows(data: DataOrSource, split: str | None, reading: Reading, goal: GoalSpec) -> Dataset:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from textward.api.shipping import BUILTIN, Shipment
-from textward.base.environment import JOB_FILES
+from textward.base import libraries
 from textward.base.errors import InputError
 from textward.base.files import content_hash, fingerprint, read_versioned, write_json
 from textward.base.manifests import Kind
@@ -18,6 +18,7 @@ from textward.reports.gate import CHECK_FILES
 from textward.reports.hardening import HARDENING_FILES
 from textward.reports.pages import AUDIT_FILES, SWEEP_FILES
 from textward.reports.scan import SCAN_AUDIT_FILES, SCAN_FILES
+from textward.spec.schema import Spec
 from textward.tracking.runs import experiment_named
 from textward.tracking.store import (
     credentials,
@@ -51,6 +52,35 @@ def _run_for(experiment: str, name: str, out: Path | None, resume: bool) -> str:
     return str(home.reopen(earlier, "SCHEDULED").id)
 
 
+def _common_order() -> dict[str, object]:
+    """What every job is told."""
+    if not is_shared(tracking_uri()):
+        raise InputError(
+            f"The tracking store {without_secrets(tracking_uri())} is a local file, which "
+            "the cluster cannot see. Set MLFLOW_TRACKING_URI to a server that both can reach."
+        )
+    needed = libraries.needed()
+    return {
+        "format": FORMAT,
+        "tracking_uri": tracking_uri(),
+        "credentials": credentials(),
+        "libraries": {"needed": needed, "installed": libraries.installed(needed)},
+    }
+
+
+def _settings(folder: Path) -> dict[str, str]:
+    return {"TEXTWARD_DATA": BUILTIN} if (folder / BUILTIN).exists() else {}
+
+
+def submit_doctor(cluster: Cluster, spec: Path | None) -> str:
+    """Submit `textward doctor`, which has no run and no results. Returns the job's id."""
+    order = _common_order() | {"run": None}
+    with tempfile.TemporaryDirectory() as scratch:
+        shipped = [Shipment(Path(scratch)).add_document(Spec, spec)] if spec else []
+        write_json(Path(scratch, ORDER), order | {"arguments": ["doctor", *shipped]})
+        return cluster.submit(Path(scratch), _settings(Path(scratch)), {"command": "doctor"})
+
+
 def submit(
     cluster: Cluster,
     gather: Callable[[Shipment], list[str]],
@@ -65,13 +95,9 @@ def submit(
 
     `gather` ships what the command needs, and returns its arguments but for --out.
     """
-    if not is_shared(tracking_uri()):
-        raise InputError(
-            f"The tracking store {without_secrets(tracking_uri())} is a local file, which "
-            "the cluster cannot see. Set MLFLOW_TRACKING_URI to a server that both can reach."
-        )
+    common = _common_order()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, JOB_FILES)
+        folder = Path(scratch)
         arguments = gather(shipment := Shipment(folder))
         command, out = arguments[0], out and out.absolute()
         with (
@@ -82,14 +108,12 @@ def submit(
         work = [it for it in arguments if it != "--resume"]
         run = _run_for(experiment, f"{command}-{out.name if out else experiment}", out, resume)
         order = {
-            "format": FORMAT,
+            **common,
             "arguments": arguments,
             "folder": fingerprint(socket.gethostname(), str(out or run)),
             "resume": resume,
             "subject": fingerprint(work, content_hash(folder) if folder.exists() else None),
             "run": run,
-            "tracking_uri": tracking_uri(),
-            "credentials": credentials(),
             "originals": shipment.copies,
             "out": out and str(out),
         }
@@ -98,9 +122,8 @@ def submit(
         notes = {"command": command, "run": run, "host": socket.gethostname()}
         notes["inputs"] = json.dumps(shipment.originals)
         notes |= {key: str(path) for key, path in places.items() if path}
-        settings = {"TEXTWARD_DATA": BUILTIN} if (folder / BUILTIN).exists() else {}
         try:
-            job_id = cluster.submit(folder, settings, notes)
+            job_id = cluster.submit(folder, _settings(folder), notes)
         except BaseException:
             end_abandoned(run, "FAILED")
             raise
@@ -111,7 +134,7 @@ def submit(
 
 def close_runs(job: Job) -> None:
     """End the MLflow runs that a killed job left open."""
-    if job.ended:
+    if job.ended and "run" in job.notes:
         end_abandoned(job.notes["run"], "KILLED" if job.status == "STOPPED" else "FAILED")
 
 
@@ -129,6 +152,8 @@ def fetch(job: Job, out: Path | None, force: bool) -> Path | None:
         raise InputError(
             f"The job is {job.status.lower()}. Wait for it with 'textward jobs follow'."
         )
+    if "run" not in job.notes:
+        return None
     here = job.notes["host"] == socket.gethostname()  # another machine's paths mean nothing here
     out = out or (Path(job.notes["out"]) if here and "out" in job.notes else None)
     baseline = job.notes.get("baseline") if here else None

@@ -68,6 +68,7 @@ def scan(
     split: str | None = None,
     trust_remote_code: bool = False,
     workers: int = 1,
+    gpu: bool | None = None,
     seed: int = 0,
     resume: bool = False,
     track: bool = True,
@@ -83,7 +84,7 @@ def scan(
     """
     began, notes = progress.began(), list[str]()
     loading_keys = {"labels": labels, "trust_remote_code": trust_remote_code}
-    options = validate(Options, {"workers": workers, "seed": seed, **loading_keys})
+    options = validate(Options, {"workers": workers, "gpu": gpu, "seed": seed, **loading_keys})
     reading = validate(
         Reading, {key: given.pop(key) for key in Reading.model_fields if key in given}
     )
@@ -105,9 +106,10 @@ def scan(
         )
         tags = {"name": title, "model": loaded.kind, "dataset": rows.name}
         with (
-            options.executor(loaded) as executor,
+            options.executor(loaded, progress) as executor,
             open_run("scans", f"{title} on {rows.name}", tags, track, progress, output) as run,
         ):
+            run.log_used_model(model)
             deadline, now = deadline_of(limits, began, len(contexts)) or 0.0, clock.monotonic()
             words = words_leaned_on(
                 contexts[0], rows, label_map, now + _WORDS_SHARE * (deadline - now)

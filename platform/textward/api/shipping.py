@@ -20,7 +20,7 @@ from textward.threats.tables import BUILTIN_TABLES
 
 BUILTIN = "builtin"  # the job's TEXTWARD_DATA
 
-_MOST_BYTES = 500 << 20  # Ray refuses a larger package
+_MOST_BYTES = 1024 << 20  # the head keeps them in its memory
 _PATH_KEYS = {
     *("source", "fallback", "table", "append", "from", "pretrained", "embedding"),
     *("surrogate", "synonyms", "synonym_vectors", "encoder"),

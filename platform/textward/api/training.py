@@ -67,7 +67,7 @@ def _backbone_for(plan: Plan, index: int, seed: int, run: Run, progress: Progres
     if isinstance(start, Start):
         return prepare_backbone(plan, index, plan.starts[start], progress)
     fit = Fit(plan, study, {}, seed)
-    with ending(start_study_run(run, study.template.name, plan, study, child=False)) as own:
+    with ending(start_study_run(run, study.template.name, plan, study, under=None)) as own:
         _fit(fit, own, progress)
     return prepare_backbone(plan, index, fit.finish()[0], progress)
 

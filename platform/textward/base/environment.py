@@ -2,13 +2,11 @@
 
 import atexit
 import gc
-import importlib
 import json
 import os
 from pathlib import Path
 
 IN_JOB = "TEXTWARD_IN_JOB"
-JOB_FILES = "textward_job_files"
 ORIGINALS = "TEXTWARD_ORIGINALS"  # in a job: the submitter's path of each shipped file, as JSON
 
 NO_TELEMETRY = {
@@ -21,6 +19,7 @@ NO_TELEMETRY = {
     "HF_HUB_DISABLE_UPDATE_CHECK": "1",
     "DISABLE_SAFETENSORS_CONVERSION": "1",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "USE_HUB_KERNELS": "NO",
 }
 
 
@@ -43,15 +42,6 @@ def collect_garbage_seldom() -> None:
 def in_job() -> bool:
     """Whether this process belongs to a job that `--address` sent to a cluster."""
     return IN_JOB in os.environ
-
-
-def enter_job_folder() -> None:
-    """Work in this node's copy of the job's files, so that their relative names hold everywhere.
-
-    They travel as a module. Ray unpacks a `working_dir` anew for each node, which pulls it from
-    under running processes wherever two nodes share a disk.
-    """
-    os.chdir(importlib.import_module(JOB_FILES).__path__[0])
 
 
 def submitted_path(name: str | os.PathLike[str]) -> Path:

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from textward.base.version import __version__
-from textward.cli import auditing, hardening, jobs, scanning, tools, training
+from textward.cli import auditing, doctor, hardening, jobs, scanning, tools, training
 
 app = typer.Typer(
     add_completion=False,
@@ -33,7 +33,7 @@ for command in (
         training.patch,
     ),
     *(auditing.audit, auditing.check, auditing.compare),
-    *(tools.predict, tools.counter_fit, tools.ui),
+    *(tools.predict, tools.counter_fit, tools.ui, doctor.doctor),
 ):
     app.command()(command)
 data_app.command()(tools.inspect)

@@ -6,10 +6,13 @@ import shutil
 import sys
 from pathlib import Path
 
+from textward.api.doctor import require_fitting_libraries
 from textward.api.remote import FORMAT, ORDER, RESULTS
 from textward.base.environment import ORIGINALS, home_folder
+from textward.base.errors import RunError
 from textward.base.files import read_versioned, write_lines
 from textward.base.journal import JOURNAL
+from textward.base.libraries import SUBMITTER
 from textward.base.manifests import stored_results
 from textward.cli.main import main, reporting_errors
 from textward.cli.terminal import TerminalProgress
@@ -20,11 +23,16 @@ from textward.tracking.store import reach_run, tracking_uri
 
 def run_job() -> None:
     order = read_versioned(Path(ORDER), FORMAT)
+    os.environ[SUBMITTER] = json.dumps(order["libraries"])
     # The submitter may reach the same server through a tunnel, so the cluster's own name wins.
     defaults = {"MLFLOW_TRACKING_URI": order["tracking_uri"], "TEXTWARD_HOME": "~/.textward"}
     os.environ.update(
-        defaults | dict(os.environ) | order["credentials"] | {GIVEN_RUN: order["run"]}
+        defaults | dict(os.environ) | order["credentials"] | {GIVEN_RUN: order["run"] or ""}
     )
+    if order["run"] is None:  # the doctor's, which has no result
+        join_cluster()
+        sys.argv = ["textward", *order["arguments"]]
+        main()
     reach_run(order["run"])
     out = home_folder() / "jobs" / order["folder"]
     places = {str(out): order["out"]} if order.get("out") else {}
@@ -40,6 +48,7 @@ def run_job() -> None:
     write_lines(subject, [order["subject"]])
     finished = has_result()  # only the upload was left
     join_cluster()
+    require_fitting_libraries()
     try:
         if not finished:
             sys.argv = ["textward", *order["arguments"], "--out", str(out)]
@@ -50,7 +59,11 @@ def run_job() -> None:
             run.log_files(out.glob("[!.]*"), RESULTS)
             if finished:
                 run.end()
-            run.catch_up(TerminalProgress())
+            if not run.catch_up(TerminalProgress()):
+                raise RunError(
+                    f"The results did not reach the tracking store, and stay on the head in {out}. "
+                    "Copy them from there, or submit the command again with --resume."
+                )
             shutil.rmtree(out)
             subject.unlink()
 

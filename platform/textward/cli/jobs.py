@@ -70,11 +70,8 @@ def _finish(cluster: "Cluster", job_id: str, out: Path | None, force: bool) -> N
         raise
     remote.close_runs(job)
     status = job.exit_status if job.status != "STOPPED" and job.exit_status in (0, 1, 2) else 3
-    if status == 1 and job.notes["command"] not in (
-        "check",
-        "harden",
-    ):  # Python's own status for a crash
-        status = 3
+    if status == 1 and job.notes["command"] not in ("check", "harden", "doctor"):
+        status = 3  # 1 is Python's own status for a crash
     with (
         suppress(InputError) if status > 1 else nullcontext()
     ):  # a failed job may have left nothing

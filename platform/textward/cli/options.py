@@ -54,6 +54,10 @@ Address = Annotated[
 ]
 Detach = Annotated[bool, Option("--detach", help="Return once the job is submitted.")]
 Workers = Annotated[int, Option(help="Above 1, share the work among Ray actors.")]
+Gpu = Annotated[
+    bool | None,
+    Option("--gpu/--no-gpu", help="Give each worker a GPU.  [default: for a transformer, if any]"),
+]
 
 
 def _plain_type(annotation: Any) -> Any:

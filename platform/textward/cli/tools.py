@@ -1,12 +1,14 @@
 """The commands around the main work: predictions, vectors, the UI, and a look at data."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from textward.base.errors import InputError
 from textward.cli.options import (
     AnyModel,
     Data,
@@ -78,14 +80,21 @@ def ui(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(help="The port to listen on.")] = 5000,
 ) -> None:
-    """Serve the MLflow UI on the store in use."""
+    """Serve the MLflow UI, with a link to the latest sweep's winners."""
+    from textward.tracking.store import tracking_uri
     from textward.tracking.ui import check_can_serve, serve, server_url
+    from textward.tracking.views import latest_winners
 
     if url := server_url():
-        typer.echo(f"The tracking server has its own UI: {url}")
+        view = ""
+        with suppress(InputError):  # it may be down, or let this user only read
+            view = latest_winners(tracking_uri())
+        typer.echo(f"The tracking server has its own UI: {url.rstrip('/')}{view}")
         return
     check_can_serve(host, port)
-    typer.echo(f"MLflow starts at http://{host}:{port} (Ctrl-C stops it)")
+    typer.echo(
+        f"MLflow starts at http://{host}:{port}{latest_winners(tracking_uri())} (Ctrl-C stops it)"
+    )
     serve(host, port)
 
 

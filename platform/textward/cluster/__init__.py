@@ -5,9 +5,9 @@ import os
 from textward.base.environment import (
     collect_garbage_seldom,
     disable_telemetry,
-    enter_job_folder,
     in_job,
 )
+from textward.base.job_files import enter_job_folder
 
 # At 0, a local Ray stays on loopback. Otherwise it listens everywhere, and probes for its address.
 LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"

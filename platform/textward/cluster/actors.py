@@ -1,5 +1,6 @@
 """An executor on Ray actors, each of which holds the model on a device of its own."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,31 +11,48 @@ import torch
 from ray.exceptions import ObjectLostError, RayActorError
 
 from textward.base.errors import RunError
+from textward.base.progress import SILENT, Progress
+from textward.cluster.gpus import held_device
 from textward.cluster.outcomes import fetch
-from textward.cluster.session import check_workers, ray_session, total_cpus, total_gpus
+from textward.cluster.session import (
+    check_workers,
+    ray_session,
+    send_trusted_code,
+    total_cpus,
+    total_gpus,
+)
 from textward.methods.context import Context
 from textward.methods.executor import Done, Executor, Job, work
-from textward.models.devices import best_device
-from textward.spec.schema import Resources
+from textward.models.base import Classifier
 
 _JOBS_IN_FLIGHT = 2  # for each actor, so that none waits for the driver
+_ACTORS_ON_A_GPU = 2  # one tokenises while the other computes
 _ATTEMPTS = 3  # a job that takes so many actors down is the cause of it
 _LOST = (RayActorError, ObjectLostError)
+_PATIENCE_SECONDS = 15  # for actors that have not started
+_MODELS_KEPT = 3  # an audit's model, another that takes turns with it, and a surrogate
 
 
 class Worker:
-    def hold(self, context: Context) -> None:
+    def __init__(self) -> None:
+        self._models: dict[Any, Classifier] = {}
+
+    def hold(self, fields: dict[str, Any], models: dict[str, Any], kept: list[Any]) -> None:
+        """Take on a context. Its models are references, and are fetched only if they are new."""
         torch.set_num_threads(1)
-        for model in filter(None, (context.model, context.surrogate)):
-            model.place(best_device(bool(ray.get_gpu_ids())))
-        self._setting = context
+        self._models = {it: self._models[it] for it in kept if it in self._models}
+        for reference in set(models.values()) - self._models.keys():
+            self._models[reference] = ray.get(reference)
+            self._models[reference].place(held_device())
+        fields.update({key: self._models[it] for key, it in models.items()})
+        self._context = Context(**fields)
 
     def place(self) -> dict[str, Any]:
-        node = ray.get_runtime_context().get_node_id()
-        return {"node": node, "gpus": list(map(str, ray.get_gpu_ids()))}
+        node, gpus = ray.get_runtime_context().get_node_id(), list(map(str, ray.get_gpu_ids()))
+        return {"node": node, "gpus": gpus, "device": self._context.model.computes_on()}
 
     def call(self, function: Callable[[Context, Job], object], job: Job) -> Done:
-        return work(self._setting, function, job)
+        return work(self._context, function, job)
 
 
 @dataclass
@@ -43,36 +61,83 @@ class _Task:
     job: object
     tag: object
     attempts: int = 0
-    actor: Any = None
+    actor: int = -1
 
 
 class RayExecutor(Executor):
-    """Runs jobs on Ray actors, one to each GPU. A lost actor is replaced, and its jobs redone.
+    """Runs jobs on Ray actors, all on CPUs or all on GPUs. Each worker takes one CPU.
 
-    A replacement gets work only once it runs, so the others go on if there is no room for it.
+    An actor gets work only once it runs, so the others go on if there is no room for it. A lost
+    actor is replaced, and its jobs are redone.
     """
 
-    def __init__(self, workers: int, gpus: int | None = None) -> None:
+    def __init__(self, workers: int, on_gpus: bool = False, progress: Progress = SILENT) -> None:
         super().__init__()
-        self.capacity = _JOBS_IN_FLIGHT * workers
-        gpus = total_gpus() if gpus is None else gpus
-        self._gpus = {_new_actor(index < gpus): index < gpus for index in range(workers)}
-        self._starting: dict[Any, Any] = {}  # the reference of its `hold` → actor
+        each, self._on_gpus, self._progress = _ACTORS_ON_A_GPU if on_gpus else 1, on_gpus, progress
+        self.capacity = _JOBS_IN_FLIGHT * each * workers
+        self._kind = ray.remote(Worker).options(num_cpus=1 / each, num_gpus=on_gpus / each)
+        self._actors: list[Any] = [self._kind.remote() for _ in range(each * workers)]
+        self._ready: set[int] = set()  # places in `_actors`. A replacement gets a new one
+        self._free: deque[int] = deque()  # an actor, once for each further job that it may take
+        self._starting: dict[Any, int] = {}  # by the reference of its `hold`
         self._running: dict[Any, _Task] = {}
-        self._backlog: list[_Task] = []
+        self._finished: deque[Any] = deque()
+        self._backlog: deque[_Task] = deque()
+        self._models: dict[int, tuple[Classifier, Any]] = {}  # by id, with its reference
         self._failed_starts = 0
 
-    def _ready(self) -> list[Any]:
-        return [actor for actor in self._gpus if actor not in self._starting.values()]
+    def _start(self, actor: int) -> None:
+        self._starting[self._actors[actor].hold.remote(*self._held)] = actor
 
-    def _replace(self, actor: Any) -> None:
-        if actor in self._gpus:
-            ray.kill(actor)
-            has_gpu = self._gpus.pop(actor)
-            self._gpus[fresh := _new_actor(has_gpu)] = has_gpu
-            self._starting[fresh.hold.remote(self._shared)] = fresh
+    def _replace(self, actor: int) -> None:
+        if self._actors[actor] is not None:
+            ray.kill(self._actors[actor])
+            self._actors[actor] = None
+            self._ready.discard(actor)
+            self._actors.append(self._kind.remote())
+            self._start(len(self._actors) - 1)
 
-    def _on_each(self, calls: dict[Any, Any]) -> list[Any]:
+    def _admit(self, reference: Any) -> None:
+        """An actor's `hold` has ended, so it may get work."""
+        actor = self._starting.pop(reference)
+        try:
+            fetch(reference)
+        except RunError as error:
+            self._failed_starts += 1
+            if self._failed_starts > _ATTEMPTS * self.capacity or not isinstance(
+                error.__cause__, _LOST
+            ):
+                raise
+            self._replace(actor)
+            return
+        self._ready.add(actor)
+        self._free.extendleft([actor])
+        self._free.extend([actor] * (_JOBS_IN_FLIGHT - 1))
+
+    def _say_what_waits(self) -> None:
+        needs = "GPUs" if self._on_gpus else "CPUs"
+        self._progress.note(
+            f"{len(self._starting)} actors have not started yet. They wait for free {needs}, or "
+            f"for a new node. {len(self._ready)} are at work."
+        )
+
+    def _gather(self) -> None:
+        """Wait for the first actor to start, and a little longer for the others."""
+        told = False
+        while not self._ready:
+            references = list(self._starting)
+            for reference in ray.wait(
+                references, num_returns=len(references), timeout=_PATIENCE_SECONDS
+            )[0]:
+                self._admit(reference)
+            if self._starting and (self._ready or not told):
+                self._say_what_waits()
+                told = True
+
+    def _on_each(self, method: str, *arguments: object) -> list[Any]:
+        calls = {
+            it: getattr(self._actors[it], method).remote(*arguments) for it in sorted(self._ready)
+        }
         outcomes = []
         for actor, reference in calls.items():
             try:
@@ -84,85 +149,109 @@ class RayExecutor(Executor):
         return outcomes
 
     def describe(self) -> list[dict[str, Any]]:
-        return self._on_each({actor: actor.place.remote() for actor in self._ready()})
+        places = self._on_each("place")
+        return list({repr(it): it for it in places}.values()) if self._on_gpus else places
+
+    def device(self) -> str | None:
+        return ", ".join(sorted({it["device"] for it in self.describe()} - {None})) or None
+
+    def _stored(self, model: Classifier) -> Any:
+        """The model's reference. Audits that take turns send it only once."""
+        send_trusted_code()
+        known = id(model) in self._models
+        self._models[id(model)] = self._models.pop(id(model)) if known else (model, ray.put(model))
+        self._models = dict(list(self._models.items())[-_MODELS_KEPT:])
+        return self._models[id(model)][1]
 
     def share(self, context: Context) -> None:
+        late = list(self._starting.values()) if self.context else range(len(self._actors))
         super().share(context)
-        self._shared, late = ray.put(context), self._starting.values()
-        calls = {actor: actor.hold.remote(self._shared) for actor in self._gpus}
-        self._starting = {calls.pop(actor): actor for actor in late}
-        self._on_each(calls)
+        fields = dict(vars(context))
+        models = {
+            key: self._stored(it) for key in ("model", "surrogate") if (it := fields.pop(key))
+        }
+        self._held = ray.put(fields), models, [reference for _, reference in self._models.values()]
+        self._starting = {}
+        for actor in late:
+            self._start(actor)
+        self._on_each("hold", *self._held)
+        self._gather()
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
-        self._on_each({actor: actor.call.remote(function, job) for actor in self._ready()})
+        self._on_each("call", function, job)
 
     def _dispatch(self) -> None:
-        while self._backlog and (ready := self._ready()):
-            task, busy = self._backlog.pop(0), [it.actor for it in self._running.values()]
-            task.actor = min(ready, key=busy.count)
-            self._running[task.actor.call.remote(task.function, task.job)] = task
+        while self._backlog and self._free:
+            if (actor := self._free.popleft()) in self._ready:
+                task = self._backlog.popleft()
+                task.actor = actor
+                self._running[self._actors[actor].call.remote(task.function, task.job)] = task
 
     def submit(self, function: Callable[[Any, Job], object], job: Job, tag: object) -> None:
         self._backlog.append(_Task(function, job, tag))
         self._dispatch()
 
+    def _next_finished(self) -> Any:
+        """Ray's wait takes time for each reference, so all that are done are taken at once."""
+        if not self._finished:
+            references = [*self._starting, *self._running]
+            ray.wait(references)
+            self._finished.extend(ray.wait(references, num_returns=len(references), timeout=0)[0])
+        return self._finished.popleft()
+
     def wait(self) -> tuple[Any, Done]:
         while True:
-            (done,), _ = ray.wait([*self._starting, *self._running])
-            task, started = self._running.pop(done, None), self._starting.pop(done, None)
-            try:
-                outcome = fetch(done)
-                if task:
-                    return task.tag, outcome
-            except RunError as error:
-                attempts = task.attempts if task else self._failed_starts // self.capacity
-                if attempts + 1 == _ATTEMPTS or not isinstance(error.__cause__, _LOST):
-                    raise
-                self._failed_starts += not task
-                self._replace(task.actor if task else started)
-                if task:
-                    task.attempts += 1
-                    self._backlog.append(task)
             self._dispatch()
+            if (done := self._next_finished()) in self._starting:
+                self._admit(done)
+            elif task := self._running.pop(done, None):
+                self._free.append(task.actor)
+                try:
+                    return task.tag, fetch(done)
+                except RunError as error:
+                    task.attempts += 1
+                    if task.attempts == _ATTEMPTS or not isinstance(error.__cause__, _LOST):
+                        raise
+                    self._replace(task.actor)
+                    self._backlog.append(task)
 
     def close(self) -> None:
-        for actor in self._gpus:
+        for actor in filter(None, self._actors):
             ray.kill(actor)
 
 
-def _new_actor(has_gpu: bool) -> Any:
-    return ray.remote(Worker).options(num_cpus=1, num_gpus=int(has_gpu)).remote()
-
-
 class ActorsOnDemand:
-    """A pool of actors that starts on first use, and serves all of a sweep's test audits.
+    """A pool of actors that starts on first use, and serves a sweep's test audits.
 
     It starts when the trials have ended, so the two never wait for each other's resources.
     """
 
-    def __init__(self, resources: Resources) -> None:
-        self._on_gpus = resources.gpus > 0
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._on_gpus = progress, False
         self._pool: RayExecutor | None = None
 
-    def executor(self) -> Executor:
-        if self._pool is None:
-            # Actors on CPUs would hold up those on GPUs.
-            workers = max(1, total_gpus() if self._on_gpus else total_cpus())
-            if workers == 1 and not self._on_gpus:
+    def executor(self, on_gpus: bool) -> Executor:
+        if self._pool is None or on_gpus != self._on_gpus:
+            self.close()
+            workers = max(1, total_gpus() if on_gpus else total_cpus())
+            if workers == 1 and not on_gpus:
                 return Executor()
-            self._pool = RayExecutor(workers, workers if self._on_gpus else 0)
+            self._pool, self._on_gpus = RayExecutor(workers, on_gpus, self._progress), on_gpus
         return self._pool
 
     def close(self) -> None:
         if self._pool:
             self._pool.close()
+        self._pool = None
 
 
 @contextmanager
-def actor_pool(workers: int) -> Iterator[Executor]:
-    check_workers(workers)
+def actor_pool(
+    workers: int, on_gpus: bool = False, progress: Progress = SILENT
+) -> Iterator[Executor]:
+    check_workers(workers, on_gpus)
     with ray_session():
-        executor = RayExecutor(workers)
+        executor = RayExecutor(workers, on_gpus, progress)
         try:
             yield executor
         finally:

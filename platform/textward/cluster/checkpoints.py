@@ -1,5 +1,6 @@
-"""Trials' checkpoints. An actor beside the driver stores them, so no shared disk is needed."""
+"""Trials' checkpoints. Without shared storage, an actor beside the driver keeps them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,12 +19,22 @@ from textward.cluster.outcomes import fetch
 from textward.tracking.events import Event
 from textward.tracking.outbox import Outbox
 from textward.tracking.store import without_secrets
+from textward.training.fitting import best_weights_only
 
 _CHECKSUM = "checksum"
 
 
 def _checksum(files: Files) -> bytes:
     return fingerprint(*(part for file in sorted(files.items()) for part in file)).encode()
+
+
+def shared_location(name: str) -> str | None:
+    """The place of this name in $TEXTWARD_STORAGE, if that is set."""
+    root, mark, options = os.environ.get("TEXTWARD_STORAGE", "").partition("?")
+    if not root:
+        return None
+    root = root if "://" in root else str(Path(root).absolute())
+    return f"{root.rstrip('/')}/{name}{mark}{options}"
 
 
 class CheckpointStore:
@@ -73,6 +84,7 @@ class CheckpointStore:
 class _StoreActor:
     def __init__(self, location: str, outbox: Outbox) -> None:
         self._store, self._outbox = CheckpointStore(location), outbox
+        self._assigned: dict[str, dict[str, Any]] = {}
 
     def put(self, name: str, files: Files) -> None:
         self._store.put(name, files)
@@ -80,24 +92,51 @@ class _StoreActor:
     def get(self, name: str, required: bool) -> Files:
         return self._store.get(name, required)
 
+    def cut_to_best(self, name: str) -> None:
+        self._store.put(name, best_weights_only(self._store.get(name, required=True)))
+
     def keep(self, event: Event, files: Files) -> None:
         self._outbox.keep(event, files)
 
+    def assign(self, ticket: str, config: dict[str, Any]) -> None:
+        self._assigned[ticket] = config
+
+    def assignment(self, ticket: str) -> dict[str, Any]:
+        return self._assigned[ticket]
+
 
 class Checkpoints:
-    """A trial's handle on the checkpoint actor, which also queues its unsent MLflow events."""
+    """A trial's way to its checkpoints, its values, and the driver's queue of MLflow events.
 
-    def __init__(self, actor: Any) -> None:
-        self._actor = actor
+    Where the location is a URI, every node reaches it, and checkpoints do not pass the head.
+    """
+
+    def __init__(self, actor: Any, location: str) -> None:
+        self._actor, self._shared = actor, location if "://" in location else None
 
     def put(self, name: str, files: Files) -> None:
-        fetch(self._actor.put.remote(name, files))
+        if self._shared:
+            CheckpointStore(self._shared).put(name, files)
+        else:
+            fetch(self._actor.put.remote(name, files))
 
     def get(self, name: str, required: bool = False) -> Files:
+        if self._shared:
+            return CheckpointStore(self._shared).get(name, required)
         return dict(fetch(self._actor.get.remote(name, required)))
+
+    def cut_to_best(self, name: str) -> None:
+        """Shrink the checkpoint of a trial that was stopped early."""
+        fetch(self._actor.cut_to_best.remote(name))
 
     def keep(self, event: Event, files: Files) -> None:
         fetch(self._actor.keep.remote(event, files))
+
+    def assign(self, ticket: str, config: dict[str, Any]) -> None:
+        fetch(self._actor.assign.remote(ticket, config))
+
+    def assignment(self, ticket: str) -> dict[str, Any]:
+        return dict(fetch(self._actor.assignment.remote(ticket)))
 
 
 @contextmanager
@@ -111,6 +150,6 @@ def open_checkpoints(location: str | Path, outbox: Outbox) -> Iterator[Checkpoin
     }
     actor: Any = ray.remote(_StoreActor).options(**options).remote(str(location), outbox)
     try:
-        yield Checkpoints(actor)
+        yield Checkpoints(actor, str(location))
     finally:
         ray.kill(actor)

@@ -2,7 +2,9 @@
 
 import importlib
 import logging
+import os
 import socket
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 
 from textward.base.environment import IN_JOB, NO_TELEMETRY
 from textward.base.errors import InputError
+from textward.base.job_files import pack_parts
 from textward.tracking.store import without_secrets
 
 FORMAT = 1  # of a job's metadata
@@ -49,6 +52,17 @@ def _job(details: JobDetails) -> Job:
     )
 
 
+@contextmanager
+def _without_rays_addresses() -> Iterator[None]:
+    """Ray prefers these variables to the address that it is given."""
+    names = ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 class Cluster:
     def __init__(self, address: str) -> None:
         self.address = address if "://" in address else f"http://{address}"
@@ -60,7 +74,8 @@ class Cluster:
                 raise ValueError("it is no http address")
             port = url.port or (443 if url.scheme == "https" else 80)
             socket.create_connection((url.hostname, port), _CONNECT_SECONDS).close()
-            self._client = JobSubmissionClient(self.address)
+            with _without_rays_addresses():
+                self._client = JobSubmissionClient(self.address)
 
     @contextmanager
     def _speaking(self) -> Iterator[None]:
@@ -78,12 +93,13 @@ class Cluster:
 
     def submit(self, folder: Path, settings: Mapping[str, str], notes: Mapping[str, str]) -> str:
         """Ship this package and `folder`. Ray logs `settings`, so they must hold no secret."""
-        environment = {
-            "py_modules": [str(folder), *map(importlib.import_module, _PACKAGES)],
-            "excludes": ["__pycache__"],
-            "env_vars": {**NO_TELEMETRY, **_JOB_SETTINGS, **settings},
-        }
-        with self._speaking():
+        with tempfile.TemporaryDirectory() as scratch, self._speaking():
+            parts = map(str, pack_parts(folder, Path(scratch)))
+            environment = {
+                "py_modules": [*parts, *map(importlib.import_module, _PACKAGES)],
+                "excludes": ["__pycache__"],
+                "env_vars": {**NO_TELEMETRY, **_JOB_SETTINGS, **settings},
+            }
             return self._client.submit_job(
                 entrypoint="python -m textward.cli.job",
                 runtime_env=environment,

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import ray
 import torch
+from ray import cloudpickle
 from ray._private import ray_constants
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus
@@ -71,7 +73,7 @@ def total_gpus() -> int:
 
 
 def trial_slots(cpus: float, gpus: float) -> int:
-    """How many trials fit at once. At least one, so that an autoscaler sees the demand."""
+    """How many trials fit at once. At least one."""
     fits = (
         min(has_cpus // cpus, has_gpus // gpus if gpus else has_cpus)
         for has_cpus, has_gpus in node_sizes()
@@ -92,6 +94,18 @@ def check_resources(cpus: float, gpus: float) -> None:
         )
 
 
-def check_workers(workers: int) -> None:
-    if workers > (cpus := total_cpus()) and not in_job():
-        raise InputError(f"--workers {workers} needs as many CPUs, but there are {cpus}. Lower it.")
+def check_workers(workers: int, on_gpus: bool) -> None:
+    """Refuse more workers than a local Ray can ever start."""
+    needs = {"CPUs": total_cpus()} | ({"GPUs": total_gpus()} if on_gpus else {})
+    for name, available in needs.items():
+        if workers > available and not in_job():
+            cure = "Lower it" if available else "Drop --gpu"
+            raise InputError(
+                f"--workers {workers} needs as many {name}, but there are {available}. {cure}."
+            )
+
+
+def send_trusted_code() -> None:
+    """Have the code that Hugging Face models brought travel with them. Only this process has it."""
+    if brought := sys.modules.get("transformers_modules"):
+        cloudpickle.register_pickle_by_value(brought)

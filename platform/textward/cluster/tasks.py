@@ -5,15 +5,18 @@ from typing import TypeVar
 
 import ray
 
+from textward.cluster.gpus import held_device
 from textward.cluster.outcomes import fetch
 from textward.spec.schema import Resources
 
 Outcome = TypeVar("Outcome")
 
 
-def on_workers(jobs: list[Callable[[], Outcome]], resources: Resources) -> list[Outcome]:
-    @ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus, max_calls=1)
+def on_workers(jobs: list[tuple[Callable[[], Outcome], Resources]]) -> list[Outcome]:
+    @ray.remote(max_calls=1)
     def call(job: Callable[[], Outcome]) -> Outcome:
+        held_device()
         return job()
 
-    return list(fetch([call.remote(job) for job in jobs]))
+    calls = [call.options(num_cpus=it.cpus, num_gpus=it.gpus).remote(job) for job, it in jobs]
+    return list(fetch(calls))

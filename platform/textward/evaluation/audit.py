@@ -31,6 +31,7 @@ from textward.evaluation.warnings import goal_warnings, tally_warnings
 from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.methods.registry import CASCADE, METHODS, fitting_methods, named_methods
+from textward.models.precision import full_precision
 
 PART = 8192  # texts; only one part's evidence is in memory
 
@@ -77,28 +78,32 @@ class Audit:
     def _attacked(self, part: Dataset) -> Dataset:
         """The rows to attack. The others are counted here."""
         context, tally = self.context, self.tally
-        part = with_predictions(context, part) if context.limits.unlabelled else part
+        part = with_predictions(context, part, self.executor) if context.limits.unlabelled else part
         if context.protected is None:
             return part
         attacked, others = by_side(part, self.classes)
         if others and not context.limits.unlabelled:
             tally.others += len(others)
-            tally.alarms += expected_alarms(context, part.take(others))
+            tally.alarms += expected_alarms(context, part.take(others), self.executor)
         return part.take(attacked)
 
     def add(self, part: Dataset, progress: Progress = SILENT) -> None:
+        if self.executor.context is not self.context:
+            self.executor.share(self.context)
+        with full_precision():
+            self._add(part, progress)
+
+    def _add(self, part: Dataset, progress: Progress) -> None:
         context = self.context
         if not (part := self._attacked(part)):
             return
         labels = [self.classes[label] for label in part.required_labels()]
         judge = (
-            MonteCarloJudge(context, part, labels, self._adaptive)
+            MonteCarloJudge(context, part, labels, self.executor, self._adaptive)
             if context.model.random
-            else DeterministicJudge(context, part, labels)
+            else DeterministicJudge(context, part, labels, self.executor)
         )
-        if self.executor.context is not context:
-            self.executor.share(context)
-        run_methods(judge, self._named, self._cascade, self.tally, self.executor, progress)
+        run_methods(judge, self._named, self._cascade, self.tally, progress)
         examples = judge.examples({at: name for name, at in self.classes.items()})
         if self._runs[-1] and self._runs[-1][-1].index > examples[0].index:
             self._runs.append(Spool())
@@ -178,6 +183,7 @@ class Audit:
             methods=methods,
             setup_seconds=self.setup_seconds,
             workers=self.executor.describe(),
+            device=self.executor.device(),
             data=data.describe(),
             threat=context.threat.describe(),
             limits=context.limits.model_dump() | {"seed": context.seed},

@@ -8,7 +8,6 @@ from textward.evaluation.judge import Judge
 from textward.evaluation.tally import Tally
 from textward.methods.base import Method
 from textward.methods.context import Context
-from textward.methods.executor import Executor
 
 
 def _warm_up(context: Context, make: Callable[[Context], Method]) -> None:
@@ -20,7 +19,6 @@ def run_methods(
     named: Sequence[Method],
     cascade: Sequence[Method],
     tally: Tally,
-    executor: Executor,
     progress: Progress,
 ) -> None:
     """Run the named methods, and then the cascade.
@@ -38,9 +36,9 @@ def run_methods(
         if cases := judge.cases(method, cascade if shared else ()):
             if counts.setup_seconds is None:
                 began = time.perf_counter()
-                executor.broadcast(_warm_up, method.maker())
+                judge.executor.broadcast(_warm_up, method.maker())
                 counts.setup_seconds = time.perf_counter() - began
             began = time.perf_counter()
-            findings = judge.examine(method, cases, shared, executor, progress)
+            findings = judge.examine(method, cases, shared, progress)
             seconds = time.perf_counter() - began
         counts.add(judge, cases, findings, seconds)

@@ -30,8 +30,8 @@ def certify(model: Classifier, text: str, threat: Threat, limits: dict[str, Any]
         raise InputError("The model's scores for this text are not finite. Check its weights.")
     prediction, executor = context.goal.class_names(model.labels)[label], Executor()
     executor.share(context)
-    judge = DeterministicJudge(context, Dataset.of([text], [prediction]), [label])
-    run_methods(judge, (), fitting_methods(context), Tally(threat), executor, SILENT)
+    judge = DeterministicJudge(context, Dataset.of([text], [prediction]), [label], executor)
+    run_methods(judge, (), fitting_methods(context), Tally(threat), SILENT)
     (row,) = judge.examples()
     return Certificate(
         prediction, row.verdict == "certified", row.safe_up_to or 0, row.witness, row.reason

@@ -8,7 +8,7 @@ from textward.base.progress import Progress
 from textward.evaluation.evidence import Evidence, admit, label_scores
 from textward.evaluation.judge import Cases, Judge
 from textward.methods.base import Case, Finding, Method
-from textward.methods.executor import Executor
+from textward.methods.passes import scores_of
 
 _ATTACK_SHARE = 4  # of a space that can be enumerated, an attack tries at most one in so many
 
@@ -28,7 +28,7 @@ class DeterministicJudge(Judge):
     """Judges a deterministic model. A witness counts once a forward pass has confirmed it."""
 
     def clean_pass(self) -> list[int]:
-        scores = self.context.scores(self.data.texts)
+        scores = scores_of(self.context, self.executor, self.data.texts)
         self.scores = label_scores(self.context.model, scores, self.labels)
         return list(self.context.goal.predictions(scores).tolist())
 
@@ -66,10 +66,10 @@ class DeterministicJudge(Judge):
         }
 
     def examine(
-        self, method: Method, cases: Cases, shared: bool, executor: Executor, progress: Progress
+        self, method: Method, cases: Cases, shared: bool, progress: Progress
     ) -> list[Finding]:
-        findings = method.run(list(cases.values()), executor, progress)
-        admit(method, [self.evidence[row] for row in cases], findings)
+        findings = method.run(list(cases.values()), self.executor, progress)
+        admit(method, [self.evidence[row] for row in cases], findings, self.executor)
         return findings
 
     def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:

@@ -17,6 +17,8 @@ from textward.methods.base import (
     Finding,
     Method,
 )
+from textward.methods.executor import Executor
+from textward.methods.passes import scores_of
 from textward.models.base import NO_PREDICTION, Classifier
 from textward.threats.space import SEARCHED_EDITS, Edits, apply_edits
 
@@ -107,11 +109,14 @@ def within_space(method: Method, text: str, edits: Edits) -> Edits | None:
     return threat.space(text).edits_for(apply_edits(text, edits))
 
 
-def admit(method: Method, evidence: Sequence[Evidence], findings: Sequence[Finding]) -> None:
+def admit(
+    method: Method, evidence: Sequence[Evidence], findings: Sequence[Finding], executor: Executor
+) -> None:
     """Replay each witness through the ordinary forward pass, then record the findings."""
     context, pairs = method.context, list(zip(evidence, findings, strict=True))
     claims = [(known, found.witness) for known, found in pairs if found.witness is not None]
-    scores = context.scores([apply_edits(known.text, edits) for known, edits in claims], fresh=True)
+    witnesses = [apply_edits(known.text, edits) for known, edits in claims]
+    scores = scores_of(context, executor, witnesses, fresh=True)
     labels = [known.label for known, _ in claims]
     fooled = context.goal.fooled(scores, np.array(labels, np.int64))
     answers = context.goal.predictions(scores).tolist(), label_scores(context.model, scores, labels)

@@ -34,8 +34,10 @@ Cases = dict[int, Case]  # by row
 class Judge(ABC):
     """Holds the evidence on some texts. Its figures count texts, or expected texts."""
 
-    def __init__(self, context: Context, data: Dataset, labels: list[int]) -> None:
-        self.context, self.data, self.labels = context, data, labels
+    def __init__(
+        self, context: Context, data: Dataset, labels: list[int], executor: Executor
+    ) -> None:
+        self.context, self.data, self.labels, self.executor = context, data, labels, executor
         self.scores: list[float | None] = [None] * len(labels)  # the probability of each label
         self.winners = self.clean_pass()
         self.budgets = list(context.threat.curve_budgets().values())
@@ -62,7 +64,7 @@ class Judge(ABC):
 
     @abstractmethod
     def examine(
-        self, method: Method, cases: Cases, shared: bool, executor: Executor, progress: Progress
+        self, method: Method, cases: Cases, shared: bool, progress: Progress
     ) -> list[Finding]:
         """Run a method, check its findings, and record them. `shared` is true in a cascade."""
 

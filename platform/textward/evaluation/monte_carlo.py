@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from textward.evaluation.judge import Cases, Judge
 from textward.methods.base import Case, Finding, Method
 from textward.methods.context import Context
 from textward.methods.executor import Executor
+from textward.methods.passes import where_the_model_is
 from textward.models.base import NO_PREDICTION
 from textward.threats.space import Edits, apply_edits
 
@@ -65,6 +66,21 @@ def _made_by(method: Method, alone: bool = True) -> Counts:
     return lambda it: it.attack == method.name or not alone
 
 
+def _estimates(context: Context, job: Sequence[tuple[str, int, int]]) -> list[Estimate]:
+    """An estimate for each text, which comes with its label and its position in its file."""
+    draws, estimates = context.limits.draws, []
+    # Stored results depend on the word in this seed.
+    seeds = [key_of(context.seed, "jury", index) for _, _, index in job]
+    states = context.meter.states(context.model, [text for text, _, _ in job])
+    drawn = context.meter.draw(context.model, states, branch(seeds, 2 * draws))
+    for (_, label, _), logits in zip(job, drawn, strict=True):
+        winners = context.goal.predictions(logits)
+        right, rivals = winners == label, winners[context.goal.fooled(logits, label)]
+        rival = int(np.bincount(rivals).argmax()) if len(rivals) else NO_PREDICTION
+        estimates.append(Estimate(right[:draws].mean(), right[draws:].mean(), rival))
+    return estimates
+
+
 class MonteCarloJudge(Judge):
     """Judges a random model on fresh draws, which are the same for all texts of one example.
 
@@ -72,28 +88,26 @@ class MonteCarloJudge(Judge):
     first is the figure as published. The adaptive attacker keeps the best text of the three.
     """
 
-    def __init__(self, context: Context, data: Dataset, labels: list[int], adaptive: bool) -> None:
+    def __init__(
+        self, context: Context, data: Dataset, labels: list[int], executor: Executor, adaptive: bool
+    ) -> None:
         self._adaptive = adaptive
         self._estimates: dict[tuple[int, Edits], Estimate] = {}
         self._tries: list[list[Try]] = [[] for _ in labels]
         self._broken: set[tuple[int, str]] = set()  # (row, view), which a cascade passes over
         self._attacks: list[str] = []
-        super().__init__(context, data, labels)
+        super().__init__(context, data, labels, executor)
 
     def _estimate(self, wanted: Iterable[tuple[int, Edits]]) -> None:
-        context, data, draws = self.context, self.data, self.context.limits.draws
-        new = [it for it in dict.fromkeys(wanted) if it not in self._estimates]
-        for batch in batched(new, _BATCH):
-            texts = [apply_edits(data.texts[row], edits) for row, edits in batch]
-            # Stored results depend on the word in this seed.
-            seeds = [key_of(context.seed, "jury", data.indices[row]) for row, _ in batch]
-            states = context.meter.states(context.model, texts)
-            drawn = context.meter.draw(context.model, states, branch(seeds, 2 * draws))
-            for which, logits in zip(batch, drawn, strict=True):
-                label, winners = self.labels[which[0]], context.goal.predictions(logits)
-                right, rivals = winners == label, winners[context.goal.fooled(logits, label)]
-                rival = int(np.bincount(rivals).argmax()) if len(rivals) else NO_PREDICTION
-                self._estimates[which] = Estimate(right[:draws].mean(), right[draws:].mean(), rival)
+        data, new = self.data, [it for it in dict.fromkeys(wanted) if it not in self._estimates]
+        rows = (
+            (apply_edits(data.texts[row], it), self.labels[row], data.indices[row])
+            for row, it in new
+        )
+        found = where_the_model_is(
+            self.context, self.executor, _estimates, list(batched(rows, _BATCH))
+        )
+        self._estimates |= zip(new, chain(*found), strict=True)
 
     def clean_pass(self) -> list[int]:
         self._estimate((row, ()) for row in range(len(self.labels)))
@@ -118,7 +132,7 @@ class MonteCarloJudge(Judge):
         return views if self._adaptive else {PUBLISHED: View()}
 
     def examine(
-        self, method: Method, cases: Cases, shared: bool, executor: Executor, progress: Progress
+        self, method: Method, cases: Cases, shared: bool, progress: Progress
     ) -> list[Finding]:
         assert isinstance(method, Attack), "no other method serves a random model"
         allowed, findings = next(iter(cases.values())).queries, []
@@ -128,7 +142,7 @@ class MonteCarloJudge(Judge):
             view: [None if (row, name) in self._broken else it for row, it in split.items()]
             for name, view in views.items()
         }
-        by_view = run_views(method, wanted, executor, progress)
+        by_view = run_views(method, wanted, self.executor, progress)
         for name, view in views.items():
             for (row, case), found in zip(cases.items(), by_view[view], strict=True):
                 if found is None:

@@ -135,7 +135,7 @@ class AuditResult:
     warnings: list[str]
     methods: dict[str, MethodResult]
     setup_seconds: float
-    workers: list[dict[str, Any]]  # the node and the GPUs of each actor
+    workers: list[dict[str, Any]]  # the node, the GPUs and the device of each worker
     data: dict[str, Any]
     threat: dict[str, Any]
     limits: dict[str, Any]
@@ -145,6 +145,7 @@ class AuditResult:
     by_class: dict[str, dict[str, int | float]] = field(default_factory=dict)
     false_alarms: float | None = None  # with `protect`: the share of the others that get the label
     others: int = 0  # how many those are
+    device: str | None = None  # None for a function or a service
     cost: dict[str, int] = field(default_factory=dict)  # all `queries`, and a service's `requests`
 
     @property

@@ -11,7 +11,11 @@ from textward.base.noise import branch, key_of
 from textward.data.dataset import Dataset, matching_label
 from textward.evaluation.fingerprints import LabelMap
 from textward.methods.context import Context
+from textward.methods.executor import Executor
+from textward.methods.passes import scores_of, where_the_model_is
 from textward.models.base import NO_PREDICTION, Classifier
+
+_DRAWN_ROWS = 512
 
 
 def label_classes(context: Context, data: Dataset, label_map: LabelMap) -> dict[str, int]:
@@ -78,22 +82,26 @@ def sampled_rows(
     return data.take(sorted(chain(*drawn)))
 
 
-def with_predictions(context: Context, data: Dataset) -> Dataset:
+def with_predictions(context: Context, data: Dataset, executor: Executor | None = None) -> Dataset:
     """The rows, labelled by the model. One that gets no prediction will count as lost."""
-    winners = context.goal.predictions(context.scores(data.texts)).tolist()
+    scores = scores_of(context, executor, data.texts) if executor else context.scores(data.texts)
+    winners = context.goal.predictions(scores).tolist()
     classes = (context.protected or 0 if it == NO_PREDICTION else it for it in winners)
     return data.labelled([context.model.labels[it] for it in classes])
 
 
-def expected_alarms(context: Context, others: Dataset) -> float:
-    """How many of these rows get the protected label. For a random model, on average."""
-    model = context.model
-    if not model.random:
-        return float(
-            (context.goal.predictions(context.scores(others.texts)) == context.protected).sum()
-        )
-    keys = branch(
-        [key_of(context.seed, "alarms", it) for it in others.indices], context.limits.draws
-    )
-    drawn = context.meter.draw(model, context.meter.states(model, others.texts), keys)
+def _drawn_alarms(context: Context, rows: Dataset) -> float:
+    model, seeds = context.model, [key_of(context.seed, "alarms", it) for it in rows.indices]
+    states = context.meter.states(model, rows.texts)
+    drawn = context.meter.draw(model, states, branch(seeds, context.limits.draws))
     return float((context.goal.predictions(drawn) == context.protected).mean(axis=1).sum())
+
+
+def expected_alarms(context: Context, others: Dataset, executor: Executor) -> float:
+    """How many of these rows get the protected label. For a random model, on average."""
+    if context.model.random:
+        return sum(
+            where_the_model_is(context, executor, _drawn_alarms, list(others.parts(_DRAWN_ROWS)))
+        )
+    winners = context.goal.predictions(scores_of(context, executor, others.texts))
+    return float((winners == context.protected).sum())

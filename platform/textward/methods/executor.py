@@ -10,6 +10,7 @@ from textward.base.journal import Journal
 from textward.methods.context import Context
 from textward.methods.meter import Meter
 from textward.methods.spot_checks import note_answers
+from textward.models.precision import full_precision
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -19,7 +20,8 @@ Done = tuple[Any, Meter]  # a job's outcome, and its queries
 def work(context: Context, function: Callable[[Context, Job], object], job: Job) -> Done:
     """Run a job where the model is, with a meter of its own."""
     own = replace(context, meter=Meter())
-    return function(own, job), own.meter
+    with full_precision():
+        return function(own, job), own.meter
 
 
 class Executor:
@@ -38,6 +40,10 @@ class Executor:
     def describe(self) -> list[dict[str, Any]]:
         """Where each worker runs, if there are any."""
         return []
+
+    def device(self) -> str | None:
+        """The name of the device that computes the scores."""
+        return self._context.model.computes_on()
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
         """Run a job on every worker."""
@@ -63,11 +69,12 @@ class Executor:
         self,
         function: Callable[[Any, Job], Outcome],
         jobs: Sequence[Job],
-        finished: Callable[[Outcome], object],
+        finished: Callable[[Outcome], object] = lambda outcome: None,
+        journaled: bool = True,
     ) -> list[Outcome]:
         """Run all jobs, and return their outcomes in order. Those in the journal are reused."""
-        shape = _outcome_type(function)
-        outcomes = [self.journal.recall((function.__module__, job), shape) for job in jobs]
+        shape, journal = _outcome_type(function), self.journal if journaled else Journal()
+        outcomes = [journal.recall((function.__module__, job), shape) for job in jobs]
         waiting = deque(index for index, outcome in enumerate(outcomes) if outcome is None)
         for outcome in outcomes:
             if outcome is not None:
@@ -79,7 +86,7 @@ class Executor:
                 running += 1
             index, outcome = self.collect()
             outcomes[index], running = outcome, running - 1
-            self.journal.note((function.__module__, jobs[index]), shape, outcome)
+            journal.note((function.__module__, jobs[index]), shape, outcome)
             finished(outcome)
         return outcomes
 

@@ -185,6 +185,13 @@ class Classifier(ABC):
     def place(self, device: str) -> None:  # noqa: B027
         """Compute on this torch device from now on, if the model can."""
 
+    def can_use_gpu(self) -> bool:
+        return False
+
+    def computes_on(self) -> str | None:
+        """The name of its device, or None where textward does not choose one."""
+        return None
+
     def predict(self, texts: Sequence[str]) -> list[str | None]:
         """The label of each text, or None where the scores are not finite."""
         return self._name_winners(self.scores([texts] if isinstance(texts, str) else texts))

@@ -16,11 +16,12 @@ def as_array(tensor: torch.Tensor) -> Floats:
 
 
 def best_device(allowed: bool = True) -> str:
-    """ "cuda" if it is allowed and torch sees a GPU, else "cpu". It also turns TF32 off."""
-    if not (allowed and torch.cuda.is_available()):
-        return "cpu"
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-    return "cuda"
+    """The GPU if it is allowed and torch sees one, and else the CPU."""
+    return "cuda" if allowed and torch.cuda.is_available() else "cpu"
+
+
+def device_name(device: torch.device) -> str:
+    return f"cuda: {torch.cuda.get_device_name(device)}" if device.type == "cuda" else device.type
 
 
 def machine_resources() -> dict[str, int]:
@@ -63,5 +64,9 @@ def plain_kernels() -> Iterator[None]:
 
     Fused attention has no second derivative, and cuDNN's GRU no first one outside training.
     """
-    with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False, allow_tf32=False):
-        yield
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.cudnn.enabled = before

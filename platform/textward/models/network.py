@@ -14,7 +14,8 @@ from textward.base.files import fingerprint
 from textward.base.noise import Keys
 from textward.models.base import Classifier
 from textward.models.batching import in_groups, length_groups, score_alone, settle_close_calls
-from textward.models.devices import as_array
+from textward.models.devices import as_array, device_name
+from textward.models.precision import full_precision
 from textward.spec.schema import Settings
 
 _BATCH_CHARACTERS = 40_000
@@ -147,7 +148,8 @@ class Network(Classifier, nn.Module):
         return logits
 
     def scores(self, texts: Sequence[str]) -> Floats:
-        return settle_close_calls(self.logit_rows, texts)
+        with full_precision():
+            return settle_close_calls(self.logit_rows, texts)
 
     def settled(self, texts: Sequence[str], scores: Floats, gaps: Floats) -> Floats:
         return scores if self.random else score_alone(self.scores, texts, scores, gaps)
@@ -167,6 +169,12 @@ class Network(Classifier, nn.Module):
 
     def place(self, device: str) -> None:
         self.to(device)
+
+    def computes_on(self) -> str:
+        return device_name(next(self.parameters()).device)
+
+    def can_use_gpu(self) -> bool:
+        return not (self.wrapped or self).linear_pool  # its kernels run on the CPU alone
 
     def fingerprint(self) -> str:
         tensors = (as_array(tensor).tobytes() for tensor in self.state_dict().values())

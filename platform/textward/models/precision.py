@@ -1,8 +1,29 @@
-"""Lower precision for training, where the hardware makes it faster."""
+"""Full precision for verdicts, and a lower one for training where that is faster."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
 
 import torch
+
+_BACKENDS: Any = torch.backends
+_OPERATIONS = (
+    *(_BACKENDS.cuda.matmul, _BACKENDS.cudnn.conv, _BACKENDS.cudnn.rnn),
+    *(_BACKENDS.mkldnn.matmul, _BACKENDS.mkldnn.conv, _BACKENDS.mkldnn.rnn),
+)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Compute float32 as float32 inside the block, whatever the caller has allowed torch."""
+    with ExitStack() as stack:
+        for operation in _OPERATIONS:
+            if (before := operation.fp32_precision) not in ("ieee", "none"):
+                stack.callback(setattr, operation, "fp32_precision", before)
+                operation.fp32_precision = "ieee"
+        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            stack.enter_context(torch.autocast(device, enabled=False))
+        yield
 
 
 def mixed_precision(device: torch.device, wanted: bool) -> AbstractContextManager[object]:

@@ -1,6 +1,7 @@
 """Finding a Hugging Face model's files: in a folder, in the hub's cache, or on the hub."""
 
 import re
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -10,7 +11,7 @@ from textward.data.sources import DownloadError, check_hub_answers
 
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w.-]*)?")
 _FILES = [
     "*.json",
     "*.txt",
@@ -40,16 +41,20 @@ def _download(name: str, with_code: bool) -> Path:
     disable_telemetry()
     from huggingface_hub import snapshot_download
 
+    repository, _, revision = name.partition("@")
     files = [*_FILES, *["*.py"] * with_code]
+    download = partial(
+        snapshot_download, repository, revision=revision or None, allow_patterns=files
+    )
     try:
-        cached = Path(str(snapshot_download(name, allow_patterns=files, local_files_only=True)))
+        cached = Path(str(download(local_files_only=True)))
         if _has_weights(cached) and not with_code:
             return cached
     except OSError:
         pass  # not in the cache
     try:
-        check_hub_answers(f"models/{name}")
-        return Path(str(snapshot_download(name, allow_patterns=files)))
+        check_hub_answers(f"models/{repository}")
+        return Path(str(download()))
     except Exception as error:  # the library has no common root for its errors
         cause = error if isinstance(error, DownloadError) else type(error).__name__
         raise InputError(
@@ -58,17 +63,27 @@ def _download(name: str, with_code: bool) -> Path:
         ) from None
 
 
+def _is_on_hub(source: str) -> bool:
+    """A mistyped path into a folder that exists is not sent to the hub."""
+    return bool(_HUB_NAME.fullmatch(source)) and not Path(Path(source).parts[0]).exists()
+
+
 def model_folder(source: str, trust_remote_code: bool = False) -> Path:
     """The folder of a model: a local one if it exists, or else a download from the hub."""
-    folder = Path(source).expanduser()
-    # A mistyped path into a folder that exists is not sent to the hub.
-    if not folder.exists() and _HUB_NAME.fullmatch(source) and not Path(folder.parts[0]).exists():
-        folder = _download(source, trust_remote_code)
+    on_hub = _is_on_hub(source)
+    folder = _download(source, trust_remote_code) if on_hub else Path(source).expanduser()
     if not any((folder / it).is_file() for it in ("config.json", ADAPTER_CONFIG)):
         inner = folder / "model"
         cure = f"Did you mean {inner}?" if inner.is_dir() else "Name a saved model's folder."
         raise InputError(f"There is no model in {source}: it has no config.json. {cure}")
     return folder
+
+
+def pinned(source: str, trust_remote_code: bool = False) -> str:
+    """A name on the hub as NAME@COMMIT, which means the same on every node. A folder stays."""
+    if not _is_on_hub(source):
+        return source
+    return f"{source.partition('@')[0]}@{model_folder(source, trust_remote_code).name}"
 
 
 def require_safetensors(folder: Path, source: str) -> None:

@@ -93,3 +93,4 @@ def ship(model: Classifier, folder: Path, run: Run) -> None:
         write_lines(folder / name, [yaml.safe_dump(document).rstrip()])
     run.log_files((folder / name for name in ("code", "requirements.txt", *documents)), "model")
     run.log(tags={"mlflow.log-model.history": json.dumps([described])})  # for the UI
+    run.log_model(folder)

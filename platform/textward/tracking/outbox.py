@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from textward.base.files import Files, fingerprint, read_versioned, staged, unpack, write_json
 from textward.tracking.events import Event, is_outage, send
+from textward.tracking.store import without_secrets
 
 FORMAT = 1
 PENDING = "pending-"  # starts the id of a run that the store has not heard of yet
@@ -28,6 +29,7 @@ class Outbox:
         self.uri = uri
         self.folder = home / "outbox" / fingerprint(uri)
         self._next_try = 0.0
+        self.refusals: list[str] = []  # the causes, since the user was last told
 
     def waiting(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9]*"))
@@ -66,6 +68,7 @@ class Outbox:
                         self.postpone()
                         return False
                     shutil.copytree(path, self.folder / "refused" / path.name, dirs_exist_ok=True)
+                    self.refusals.append(without_secrets(" ".join(str(error).split()))[:200])
                 shutil.rmtree(path)
         return True
 

@@ -32,8 +32,8 @@ def study_tags(plan: Plan, study: Study) -> dict[str, object]:
     }
 
 
-def start_study_run(parent: Run, name: str, plan: Plan, study: Study, child: bool) -> Run:
-    run = parent.start(name, study_tags(plan, study), child)
+def start_study_run(parent: Run, name: str, plan: Plan, study: Study, under: str | None) -> Run:
+    run = parent.start(name, study_tags(plan, study), under)
     log_splits(run, study)
     return run
 
@@ -49,6 +49,7 @@ def tracked_validations(
     threat, splits = fit.plan.threat, fit.study.splits
     sizes = {"train_rows": len(splits.train), "validation_rows": len(splits.validation)}
     run.log(params={**fit.recipe.params(), **sizes, "seed": fit.seed, "delta": threat.delta})
+    run.log(tags={"device": fit.model.computes_on()})
     for finished in fit.validations(advance):
         step, accuracy = finished.score.step, finished.score.figures()
         curves = [(f"train/{name}", value, step) for name, value in finished.curves.items()]

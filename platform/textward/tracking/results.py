@@ -94,7 +94,9 @@ def log_audit(run: Run, entry: Entry, data: Dataset, folder: Path) -> None:
         ]
     params = {f"audit.{key}": value for key, value in result.limits.items()}
     hashes = {f"fingerprint.{key}": value for key, value in result.fingerprints.items()}
-    marks = {"untried": result.untried} | ({"constant": True} if entry.constant else {})
+    marks = {"untried": result.untried, "audit.device": result.device} | (
+        {"constant": True} if entry.constant else {}
+    )
     params |= {"audit.rows": result.examples, "delta": result.delta}
     run.log(points, params, hashes | marks)
     run.log_files((folder / name for name in AUDIT_FILES), "audit")

@@ -18,9 +18,15 @@ from textward.base.progress import SILENT, Progress
 from textward.base.version import __version__
 from textward.data.dataset import Dataset
 from textward.reports.text import visible
-from textward.tracking.events import Event, is_outage, send
+from textward.tracking.events import Event, is_outage, is_refusal, send
 from textward.tracking.outbox import PENDING, Forward, Outbox
-from textward.tracking.store import LINKS, open_experiment, tracking_uri, without_secrets
+from textward.tracking.store import (
+    LINKS,
+    is_model_uri,
+    open_experiment,
+    tracking_uri,
+    without_secrets,
+)
 
 FORMAT = 1  # of the names of tags, metrics and artifacts
 GIVEN_RUN = "TEXTWARD_RUN_ID"  # a job's run, which its submitter has made
@@ -62,19 +68,21 @@ class Run:
             try:
                 return send(self.uri, event, paths, outbox.real_id)
             except Exception as error:  # each backend raises its own kinds
-                if not is_outage(error):
+                if is_outage(error):
+                    outbox.postpone()
+                elif not is_refusal(error):  # the outbox sets a refused event aside
                     raise
-                outbox.postpone()
         if relay:
             relay.behind = True
         (relay.forward if relay else outbox.keep)(event, pack(paths))
         return None
 
-    def start(self, name: str, tags: Mapping[str, object], child: bool = True) -> "Run":
-        """A new run in the same experiment: a child of this one, or only linked to it."""
+    def start(self, name: str, tags: Mapping[str, object], under: str | None = None) -> "Run":
+        """A new run in the same experiment: a child of the run `under`, and linked to this one."""
         if not self.uri:
             return self
-        link = {LINKS[0 if child else 1]: self.id} if self.id else {}
+        ids = zip(LINKS, (under, None if under == self.id else self.id), strict=True)
+        link = {key: it for key, it in ids if it}
         every = {**tags, **link, "textward.format": FORMAT, "textward.version": __version__}
         pending = replace(self, id=PENDING + uuid.uuid4().hex)
         event = {"experiment": self.experiment, "name": name[:250], "tags": _texts(every)}
@@ -119,17 +127,36 @@ class Run:
     def log_files(self, paths: Iterable[Path], folder: str | None = None) -> None:
         self._post({"folder": folder}, list(paths))
 
+    def log_model(self, folder: Path) -> None:
+        """Log a saved model as one of MLflow's model objects."""
+        self._post({"model": folder.name}, [folder])
+
+    def log_used_model(self, source: object) -> None:
+        """Link the run with the model object that a MODEL names, if it is a URI."""
+        if isinstance(source, str) and is_model_uri(source):
+            self._post({"used_model": source})
+
     def end(self, status: str = "FINISHED", error: str | None = None) -> None:
         self._post({"status": status, "tags": _texts({"error": error[:5000]} if error else {})})
 
-    def catch_up(self, progress: Progress = SILENT) -> None:
-        """Wait a while for a store that is down, and send it what is queued."""
-        seconds = float(os.environ.get("TEXTWARD_TRACKING_WAIT", _WAIT_SECONDS))
-        if self.id and not self.outbox.drain(seconds):
+    def catch_up(self, progress: Progress = SILENT) -> bool:
+        """Wait a while for a store that is down, and send what is queued. True if it took all."""
+        seconds, outbox = (
+            float(os.environ.get("TEXTWARD_TRACKING_WAIT", _WAIT_SECONDS)),
+            self.outbox,
+        )
+        if not (sent := not self.id or outbox.drain(seconds)):
             progress.note(
                 f"The tracking store does not answer. What it has missed waits in "
-                f"{self.outbox.folder}, and the next tracked command here will send it."
+                f"{outbox.folder}, and the next tracked command here will send it."
             )
+        if refusals := outbox.refusals:
+            progress.note(
+                f"The tracking store refused {len(refusals)} writes ({refusals[0]}). They are set "
+                f"aside in {outbox.folder / 'refused'}. Check its permissions and its upload limit."
+            )
+            outbox.refusals = []
+        return sent and not refusals
 
 
 def _texts(values: Mapping[str, object]) -> dict[str, str]:

@@ -31,6 +31,11 @@ _TRAINING_VIEW = {"mlflow.experimentKind": "custom_model_development"}
 def tracking_uri() -> str:
     """The tracking store's URI. A SQLite path is made absolute, so that all trials share it."""
     uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{home_folder() / 'mlflow.db'}"
+    if uri.startswith("databricks"):
+        raise InputError(
+            "textward does not support Databricks as its tracking store. Set MLFLOW_TRACKING_URI "
+            "to an MLflow server, or pass --no-track."
+        )
     file = sqlite_file(uri)
     return f"{_SQLITE}{file}" if file else uri
 
@@ -47,6 +52,10 @@ def without_secrets(text: str) -> str:
     )
 
 
+def _registry_uri(uri: str) -> str:
+    return os.environ.get("MLFLOW_REGISTRY_URI") or uri
+
+
 @lru_cache
 def client_for(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits for minutes
@@ -56,7 +65,7 @@ def client_for(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient  # takes seconds, which --no-track should not pay
 
-    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+    return MlflowClient(uri, _registry_uri(uri))
 
 
 def _knock(uri: str) -> None:
@@ -141,17 +150,22 @@ def is_model_uri(source: str) -> bool:
     return source.startswith(("runs:/", "models:/"))
 
 
-def _registered(client: "MlflowClient", model_uri: str) -> str:
-    """Where the files of `models:/NAME@ALIAS`, `models:/NAME/VERSION` or `models:/ID` are."""
-    named = model_uri.removeprefix("models:/")
-    if "@" in named:
-        name, _, alias = named.rpartition("@")
-        version = str(client.get_model_version_by_alias(name, alias).version)
-    elif "/" not in named:
-        return str(client.get_logged_model(named).artifact_location)
+def logged_model_id(client: "MlflowClient", model_uri: str) -> str | None:
+    """The id of the model object that a `runs:/` or `models:/` URI names, if there is one."""
+    scheme, _, named = model_uri.partition(":/")
+    name, _, version = named.strip("/").partition("/")
+    if scheme == "runs":
+        outputs = client.get_run(name).outputs
+        ids = [it.model_id for it in outputs.model_outputs] if outputs else []
+        return str(ids[-1]) if len(set(ids)) == 1 else None
+    if "@" in name:
+        found = client.get_model_version_by_alias(*name.split("@", 1))
+    elif version.isdecimal():
+        found = client.get_model_version(name, version)
     else:
-        name, _, version = named.rpartition("/")
-    return str(client.get_model_version_download_uri(name, version))
+        return None if version else name
+    source = found.source or ""
+    return logged_model_id(client, source) if source.startswith("runs:/") else found.model_id
 
 
 def download(model_uri: str, folder: Path) -> Path:
@@ -162,12 +176,10 @@ def download(model_uri: str, folder: Path) -> Path:
         from mlflow.exceptions import MlflowException
 
         try:
-            source = (
-                _registered(client, model_uri) if model_uri.startswith("models:") else model_uri
-            )
-            if not source.startswith("runs:"):
-                return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=uri))
-            run_id, _, path = source.removeprefix("runs:").strip("/").partition("/")
+            if not model_uri.startswith("runs:"):
+                stores = {"tracking_uri": uri, "registry_uri": _registry_uri(uri)}
+                return Path(download_artifacts(model_uri, dst_path=str(folder), **stores))
+            run_id, _, path = model_uri.removeprefix("runs:").strip("/").partition("/")
             return Path(client.download_artifacts(run_id, path or "model", str(folder)))
         except (MlflowException, OSError):
             raise InputError(

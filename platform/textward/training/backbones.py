@@ -27,7 +27,7 @@ def prepare_backbone(
     users = [defense_named(it.template.kind) for it in plan.studies if it.base == index]
     if not any(defense.reads_features for defense in users):
         return Backbone(model)
-    splits, resources = plan.backbones[index].splits, plan.spec.resources
+    splits, resources = plan.backbones[index].splits, plan.resources_of(plan.backbones[index])
     texts = list(dict.fromkeys([*splits.train.texts, *splits.validation.texts]))
     texts.sort(key=len)  # so that a chunk has little padding
     values = np.empty((len(texts), model.last_layer().in_features), np.float32)

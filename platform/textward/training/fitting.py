@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, load_file, save, save_file
 
-from textward.base.files import read_versioned, write_json
+from textward.base.files import Files, read_versioned, write_json
 from textward.base.progress import Advance
 from textward.data.dataset import Dataset
 from textward.defenses.base import Corpus
@@ -30,6 +30,14 @@ from textward.training.scores import Score
 from textward.training.trainer import Trainer
 
 FORMAT = 1
+
+_STATE, _BEST = "state.safetensors", "best/"
+
+
+def best_weights_only(checkpoint: Files) -> Files:
+    """A checkpoint without what only further training would need."""
+    best = {name: it for name, it in load(checkpoint[_STATE]).items() if name.startswith(_BEST)}
+    return checkpoint | {_STATE: save(best)}
 
 
 @dataclass(frozen=True)
@@ -63,8 +71,7 @@ class Fit:
             self.model.trained_on = np.union1d(inner.trained_on, study.splits.train_keys)
         if self.model.wrapped and self._trains(self.model.wrapped):
             self.model.wrapped.trained_on = self.model.trained_on
-        # The conv model's training kernels run on the CPU alone.
-        self.model.place(best_device(plan.spec.resources.gpus > 0 and not inner.linear_pool))
+        self.model.place(best_device(plan.spec.resources.gpus > 0 and inner.can_use_gpu()))
         defense = kind(recipe.options, self.model, plan.threat)
         defense.original = base.model if base else None
         self.trainer = Trainer(defense, corpus, training, recipe.companion)
@@ -200,8 +207,10 @@ class Fit:
         return spec
 
     def save(self, folder: Path) -> None:
-        best = {f"best/{name}": tensor for name, tensor in self._best_weights.items()}
-        save_file(self.trainer.state() | best, folder / "state.safetensors")
+        """Write a checkpoint. After the last step it needs only the best weights."""
+        best = {f"{_BEST}{name}": tensor for name, tensor in self._best_weights.items()}
+        state = self.trainer.state() if self.trainer.step < self.last_step else {}
+        save_file(state | best, folder / _STATE)
         progress = {"step": self.trainer.step, "seconds": self.seconds}
         write_json(
             folder / "fit.json",
@@ -210,9 +219,10 @@ class Fit:
 
     def restore(self, folder: Path) -> None:
         stored = read_versioned(folder / "fit.json", FORMAT)
-        state = load_file(folder / "state.safetensors")
-        self.trainer.restore(state, stored["step"])
+        state, self.trainer.step = load_file(folder / _STATE), stored["step"]
+        if not all(name.startswith(_BEST) for name in state):
+            self.trainer.restore(state, stored["step"])
         self.seconds = stored["seconds"]
         if stored["best"]:
             self.best = Score.parse(stored["best"])
-            self._best_weights = {n: state[f"best/{n}"].clone() for n in self.trainer.parameters}
+            self._best_weights = {n: state[f"{_BEST}{n}"].clone() for n in self.trainer.parameters}

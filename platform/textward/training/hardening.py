@@ -205,7 +205,7 @@ class Search:
         model.trained_on = model.base.trained_on = np.union1d(
             bare.trained_on, self._splits.train_keys
         )
-        model.place(best_device(not bare.linear_pool))
+        model.place(best_device(bare.can_use_gpu()))
         schedule = cast(ModelSettings, bare.settings).training_defaults | {"steps": steps}
         trainer = Trainer(
             RobustEncoding(options, model, context.threat), corpus, TrainingSpec(**schedule)

@@ -32,7 +32,7 @@ from textward.models.network import Network
 from textward.models.pretrained import model_folder
 from textward.models.storage import read_model, read_trained_on
 from textward.spec.ranges import Range
-from textward.spec.schema import DataSpec, ModelSettings, Spec, typical_delta
+from textward.spec.schema import DataSpec, ModelSettings, Resources, Spec, typical_delta
 from textward.threats.threat import Threat
 from textward.training.entries import parse_template
 from textward.training.preflight import Preflight
@@ -61,6 +61,7 @@ class Study:
     splits: Splits
     dataset: str  # the name of the data, unique within the plan
     base: int | None = None  # for a patch, its place among the plan's bases
+    can_use_gpu: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,11 @@ class Plan:
         """The figures of a `Score` that the objectives stand for. The first picks winners."""
         robust = "lower" if self.provable else "upper"
         return [_FIGURES.get(objective, robust) for objective in self.spec.search.objective]
+
+    def resources_of(self, study: Study) -> Resources:
+        """What a trial asks for: no GPU that it would leave idle, and it can use only one."""
+        asked = self.spec.resources
+        return asked.model_copy(update={"gpus": min(asked.gpus, 1) * study.can_use_gpu})
 
     def title(self, study: Study) -> str:
         """The defense's name, with the data and the model where the plan has several."""
@@ -159,7 +165,9 @@ def _load(
 def _architecture(model: Mapping[str, Any]) -> str:
     kind, level = model.get("kind", "conv"), model.get("level", "char")
     if kind == "transformer":
-        return Path(str(model.get("pretrained", model.get("from")))).name
+        return regex.sub(
+            r"@[0-9a-f]{40}$", "", Path(str(model.get("pretrained", model.get("from")))).name
+        )
     if kind == "conv":
         return (
             "trained" if "from" in model else f"conv-{level if isinstance(level, str) else 'any'}"
@@ -226,6 +234,10 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
             settings.append(context := Context(model, threat, spec.audit, surrogate=surrogate))
             named_methods(context, spec.audit.methods)
             refuse_misfit(context, study.splits.train, None)
+    studies, backbones = (
+        [replace(it, can_use_gpu=preflight.can_use_gpu(it.template, it.splits.train)) for it in own]
+        for own in (studies, backbones)
+    )
     provable = all(map(has_verifier, settings)) or any(it.model.encoder for it in settings)
     # Upper figures compare only if every model meets the same attacks.
     offers = [{method.name for method in fitting_methods(context)} for context in settings]

@@ -55,6 +55,10 @@ class Preflight:
             )
         return defense.wrap(recipe.options, model, Corpus(["a"], np.zeros(1, np.int64)))
 
+    def can_use_gpu(self, template: Template, train: Dataset) -> bool:
+        models = {recipe.model for recipe in template.extremes()}
+        return any(self._small(it, train, takes_wrappers=True).can_use_gpu() for it in models)
+
     def of(self, template: Template, train: Dataset) -> Iterator[Network]:
         recipes = {(it.model, repr(it.options)): it for it in template.extremes()}
         for recipe in recipes.values():

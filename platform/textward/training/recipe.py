@@ -11,6 +11,7 @@ from textward.defenses.embedding_adversarial import EmbeddingAdversarial, Pertur
 from textward.defenses.registry import defense_named
 from textward.models.kinds import WRAPPERS, parse_settings, schema_named
 from textward.models.network import Network
+from textward.models.pretrained import pinned
 from textward.models.storage import read_kind, read_model
 from textward.spec.loading import locate
 from textward.spec.ranges import Range
@@ -77,6 +78,13 @@ class Template:
     base: "Template | None" = None  # what a patch is put on
     # Each `from`, found and with its kind: a worker cannot look it up on the driver's disk.
     starts: dict[str, tuple[str, str]] = field(default_factory=dict)
+    revisions: dict[str, str] = field(default_factory=dict)  # each hub name, with its commit
+
+    def _pinned(self, name: str, keys: Mapping[str, Any]) -> str:
+        if name not in self.revisions:
+            trusted = keys.get("trust_remote_code") is True
+            self.revisions[name] = pinned(locate(name, self.folder), trusted)
+        return self.revisions[name]
 
     def with_defaults(self, space: Mapping[str, Range]) -> Self:
         """Add a default search space, except for keys that the entry or another range sets.
@@ -109,19 +117,20 @@ class Template:
         if "from" in keys:
             name = str(keys.pop("from"))
             if keys.get("kind") == "transformer":
-                return parse_settings({"pretrained": locate(name, self.folder), **keys}, "model")
+                return parse_settings({"pretrained": self._pinned(name, keys), **keys}, "model")
             if keys.keys() - {"trust_remote_code"}:
                 raise InputError("model: 'from' brings its own architecture. Drop the other keys.")
             if name not in self.starts:
-                source = locate(name, self.folder)
+                source = self._pinned(name, keys)
                 self.starts[name] = (
                     source,
                     read_kind(source, keys.get("trust_remote_code") is True),
                 )
             return validate(Start, {"source": self.starts[name][0], **keys}, "model")
-        for key in ("embedding", "pretrained"):
-            if isinstance(keys.get(key), str) and keys[key] not in BUILTIN_VECTORS:
-                keys[key] = locate(keys[key], self.folder)
+        if isinstance(keys.get("embedding"), str) and keys["embedding"] not in BUILTIN_VECTORS:
+            keys["embedding"] = locate(keys["embedding"], self.folder)
+        if isinstance(keys.get("pretrained"), str):
+            keys["pretrained"] = self._pinned(keys["pretrained"], keys)
         return parse_settings(keys, "model")
 
     def extremes(self) -> Iterator[Recipe]:

@@ -29,5 +29,12 @@ def make_backbones(state: SweepState) -> list[Backbone]:
         plan.starts[start] if isinstance(start, Start) else own.restored(trials[index]).finish()[0]
         for index, start in enumerate(starts)
     ]
-    jobs = [partial(prepare_backbone, plan, index, model) for index, model in enumerate(models)]
-    return on_workers(list(jobs), plan.spec.resources)
+    return on_workers(
+        [
+            (
+                partial(prepare_backbone, plan, index, model),
+                plan.resources_of(plan.backbones[index]),
+            )
+            for index, model in enumerate(models)
+        ]
+    )

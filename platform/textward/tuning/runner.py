@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import tempfile
+import uuid
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from textward.base.environment import in_job
 from textward.base.journal import Journal
 from textward.base.progress import Advance, Progress
 from textward.cluster.checkpoints import Checkpoints
@@ -37,6 +39,7 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Ctrl-C must not pass for a finished sweep
     "TUNE_WARN_EXCESSIVE_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "0",
 }
+_MOST_PENDING = 1000
 _LOST_WORKERS = 10  # for one trial; spot instances come and go
 
 
@@ -68,6 +71,8 @@ class Dispatcher:
         self._advance = advance
         self.waiting = deque(trial for trial in trials if not trial.ended)
         self.started: dict[str, Trial] = {}
+        self._unrequested, self._requests = deque(map(self._gpus, self.waiting)), dict[str, float]()
+        self._round = uuid.uuid4().hex  # each Tuner has its own ids
         advance(sum(1 if trial.ended else trial.progress for trial in trials))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -77,8 +82,22 @@ class Dispatcher:
     def _note(self, trial: Trial) -> None:
         self._state.journal.note(trial.key, Trial, trial)
 
-    def start(self, trial_id: str) -> dict[str, Any]:
-        trial = self.started[trial_id] = self.waiting.popleft()
+    def _gpus(self, trial: Trial) -> float:
+        return self._state.plan.resources_of(self._state.plan.studies[trial.study]).gpus
+
+    def request(self, trial_id: str) -> dict[str, Any]:
+        """The configuration for Tune. It holds no values, since a worker may be long in coming."""
+        self._requests[trial_id] = self._unrequested.popleft()
+        return {"ticket": f"{self._round}/{trial_id}", "gpus": self._requests[trial_id]}
+
+    def assign(self, trial_id: str) -> None:
+        """A worker has started: give it the next trial, or its own again after a restart."""
+        trial = self.started.get(trial_id) or self._start(trial_id)
+        self._state.checkpoints.assign(f"{self._round}/{trial_id}", trial.config())
+
+    def _start(self, trial_id: str) -> Trial:
+        trial = next(it for it in self.waiting if self._gpus(it) == self._requests[trial_id])
+        self.waiting.remove(self.started.setdefault(trial_id, trial))
         plan, parent = self._state.plan, self._state.parent
         if self._studies and trial.values is None:
             self._studies.ask(trial)
@@ -87,11 +106,10 @@ class Dispatcher:
             parent.reopen(trial.run_id)
         else:
             name, study = f"{trial.name} {settings(trial.values or {})}", plan.studies[trial.study]
-            trial.run_id = start_study_run(
-                parent, name.strip(), plan, study, bool(self._studies)
-            ).id
+            under = trial.parent_run or (parent.id if self._studies else None)
+            trial.run_id = start_study_run(parent, name.strip(), plan, study, under).id
         self._note(trial)
-        return trial.config()
+        return trial
 
     def continues(self, trial_id: str, report: dict[str, Any]) -> bool:
         trial, plan = self.started[trial_id], self._state.plan
@@ -108,7 +126,7 @@ class Dispatcher:
         return not lags_behind(trial, self._trials, plan.figures[0])
 
     def end(self, trial_id: str, lost: bool) -> None:
-        trial = self.started[trial_id]
+        trial = self.started.get(trial_id) or self._start(trial_id)
         run = self._state.run_of(trial)
         if lost:
             trial.error = f"Its worker was lost {_LOST_WORKERS + 1} times. Check its memory."
@@ -118,6 +136,8 @@ class Dispatcher:
         self._advance(1 - trial.progress)
         run.end("FAILED" if trial.error else "FINISHED", trial.error)
         self._note(trial)
+        if trial.progress < 1 and not trial.error:
+            self._state.checkpoints.cut_to_best(trial.key)
         if self._studies:
             self._studies.tell(trial)
 
@@ -128,7 +148,7 @@ class _Searcher(Searcher):
         self._dispatcher = dispatcher
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
-        return self._dispatcher.start(trial_id)
+        return self._dispatcher.request(trial_id)
 
     def on_trial_complete(self, *args: Any, **kwargs: Any) -> None:
         """The callback hears of it."""
@@ -157,6 +177,9 @@ class _Scheduler(FIFOScheduler):
     def on_trial_result(
         self, tune_controller: Any, trial: TuneTrial, result: dict[str, Any]
     ) -> str:
+        if "report" not in result:
+            self._dispatcher.assign(trial.trial_id)
+            return self.CONTINUE
         continues = self._dispatcher.continues(trial.trial_id, json.loads(result["report"]))
         return self.CONTINUE if continues else self.STOP
 
@@ -177,15 +200,23 @@ def _tune(state: SweepState, dispatcher: Dispatcher) -> None:
         os.environ.setdefault(name, value)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported once, by us
     resources = state.plan.spec.resources
-    # With a searcher of ours, Tune would start one worker at a time.
-    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(trial_slots(resources.cpus, resources.gpus))
+    # With a searcher of ours, Tune would ask for one worker at a time. An autoscaler must see all.
+    pending = (
+        min(len(dispatcher.waiting), _MOST_PENDING) if in_job() else trial_slots(resources.cpus, 0)
+    )
+    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
     # As parameters they stay out of Tune's logs, where the store's password must not go.
     shared = {key: getattr(state, key) for key in ("plan", "backbones", "checkpoints", "parent")}
     trainable = tune.with_parameters(train_defense, **shared, secrets=credentials())
     scheduler = _Scheduler(dispatcher)
     with tempfile.TemporaryDirectory() as scratch:
         tuner = tune.Tuner(
-            tune.with_resources(trainable, {"cpu": resources.cpus, "gpu": resources.gpus}),
+            tune.with_resources(
+                trainable,
+                lambda config: tune.PlacementGroupFactory(
+                    [{"CPU": resources.cpus, "GPU": config["gpus"]}]
+                ),
+            ),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(dispatcher),
                 scheduler=scheduler,

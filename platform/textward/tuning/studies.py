@@ -1,7 +1,7 @@
 """One Optuna study for each defense."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import optuna
@@ -13,6 +13,7 @@ from textward.tuning.trials import Trial
 from textward_search_spaces.sampling import as_parameters, count_points, grid, suggest_values
 
 _TELLING_TRIALS = 6
+_RANDOM_TRIALS = 10  # at most so many must end before the search uses their results
 
 
 class Studies:
@@ -32,6 +33,16 @@ class Studies:
                     trials.append(Trial(index, f"{plan.title(study)}-{number}", plan.spec.seed))
         return trials
 
+    def too_few_trials(self, slots: int) -> Iterator[str]:
+        """Warn if most trials would start before any result is in."""
+        plan, trials = self._plan, self._plan.spec.search.trials
+        searched = [it for it in plan.studies if count_points(it.template.ranges) > trials]
+        if searched and (at_once := slots // len(plan.studies)) > max(trials // 2, 3):
+            yield (
+                f"{min(at_once, trials)} of each defense's {trials} trials run at once, so the "
+                f"search is nearly random. Raise search.trials to {4 * at_once} or more."
+            )
+
     def ask(self, trial: Trial) -> None:
         """Choose the trial's values, unless it has them from an earlier attempt."""
         spec, study = self._plan.spec, self._studies[trial.study]
@@ -39,7 +50,7 @@ class Studies:
         # With a seed for each trial, a resumed search draws what an unbroken one would.
         study.sampler = optuna.samplers.TPESampler(
             seed=key_of(spec.seed, number) % 2**32,
-            n_startup_trials=max(3, spec.search.trials // 3),
+            n_startup_trials=min(max(3, spec.search.trials // 3), _RANDOM_TRIALS),
             constant_liar=True,
         )
         if trial.values is not None:

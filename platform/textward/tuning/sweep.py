@@ -1,17 +1,15 @@
 """The sweep from end to end: search, retrain the winners, test them, report."""
 
-import os
 import uuid
 from contextlib import closing, suppress
 from dataclasses import replace
-from pathlib import Path
 
 from textward.base.errors import RunError
 from textward.base.outputs import Output
 from textward.base.progress import Progress
 from textward.cluster.actors import ActorsOnDemand
-from textward.cluster.checkpoints import CheckpointStore, open_checkpoints
-from textward.cluster.session import ray_session
+from textward.cluster.checkpoints import CheckpointStore, open_checkpoints, shared_location
+from textward.cluster.session import ray_session, send_trusted_code, trial_slots
 from textward.reports.pages import write_sweep
 from textward.reports.summary import SweepResult, Winner
 from textward.tracking.results import log_sweep
@@ -29,7 +27,7 @@ _FIRST_CHECKPOINTS = ".checkpoints"  # where release 0.1 kept them
 def _repeats(plan: Plan, rankings: list[Ranking]) -> list[Trial]:
     winners = [ranking.winner for ranking in rankings]
     return [
-        Trial(winner.study, f"{winner.name}-seed{seed}", seed, winner.values, phase="seed")
+        Trial(winner.study, f"{winner.name}-seed{seed}", seed, winner.values, "seed", winner.run_id)
         for winner in winners
         for seed in dict.fromkeys(plan.spec.seeds)
         if seed != winner.seed
@@ -68,14 +66,16 @@ def _audit_winners(
     return winners
 
 
+def _slots(plan: Plan) -> int:
+    return max(trial_slots(it.cpus, it.gpus) for it in map(plan.resources_of, plan.studies))
+
+
 def _storage(output: Output) -> str:
     """Where the checkpoints lie until the sweep has finished."""
     name = output.journal.recall("storage", str) or uuid.uuid4().hex
     output.journal.note("storage", str, name)
-    if shared := os.environ.get("TEXTWARD_STORAGE"):
-        root, mark, options = shared.partition("?")
-        root = root if "://" in root else str(Path(root).absolute())
-        return f"{root.rstrip('/')}/{name}{mark}{options}"
+    if shared := shared_location(name):
+        return shared
     earlier = output.folder / _FIRST_CHECKPOINTS / name
     return str((earlier if earlier.exists() else output.work / name).absolute())
 
@@ -92,8 +92,12 @@ def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> Sw
     studies, storage, out = Studies(plan), _storage(output), output.folder
     store = CheckpointStore(storage)  # a bad location is named here, before any actor starts
     with ray_session(), open_checkpoints(storage, parent.outbox) as checkpoints:
+        send_trusted_code()
         state = SweepState(plan, parent, checkpoints, output.journal, progress)
         state = replace(state, backbones=make_backbones(state))
+        crowded = list(studies.too_few_trials(_slots(plan)))
+        for note in crowded:
+            progress.note(note)
         trials = run_trials(state, "trials", studies.trials(), studies)
         rankings = rank_trials(plan, trials)
         if not rankings:
@@ -101,9 +105,9 @@ def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> Sw
             raise RunError(f"Every trial failed. The first: {trials[0].error}")
         if repeats := _repeats(plan, rankings):
             repeats = run_trials(state, "seeds", repeats)
-        parent.catch_up()  # so that the summary can name the runs
+        parent.catch_up(progress)  # so that the summary can name the runs
         figure, notes = _deciding_figure(plan, rankings)
-        with closing(ActorsOnDemand(plan.spec.resources)) as actors:
+        with closing(ActorsOnDemand(progress)) as actors:
             audits = WinnerAudits(state, output, actors, studies, figure)
             winners = _audit_winners(audits, rankings, repeats)
     result = SweepResult(
@@ -119,7 +123,7 @@ def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> Sw
             for trial in [*trials, *repeats]
             if trial.error
         ],
-        notes=[*plan.notes, *notes, *output.journal.notes],
+        notes=[*plan.notes, *crowded, *notes, *output.journal.notes],
     )
     write_sweep(result, output.draft)
     output.commit()

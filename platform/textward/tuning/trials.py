@@ -20,6 +20,7 @@ class Trial:
     seed: int
     values: dict[str, Any] | None = None  # None until the search has chosen them
     phase: str = "search"  # or "base", or "seed" for a winner with another seed
+    parent_run: str | None = None  # of such a winner
     run_id: str | None = None
     progress: float = 0.0
     history: dict[float, Score] = field(default_factory=dict)  # progress → best, after the ramp

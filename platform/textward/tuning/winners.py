@@ -110,7 +110,10 @@ class WinnerAudits:
         log_head_statistics(fit, Run(), home)  # the trial has logged it
         costs, context = log_costs(fit, model, run), plan.test(model)
         data = sampled_rows(context, fit.study.splits.test, plan.spec.audit.limit, plan.spec.seed)
-        executor = self.actors.executor() if _worth_actors(context, len(data)) else Executor()
+        on_gpus = plan.resources_of(fit.study).gpus > 0
+        executor = (
+            self.actors.executor(on_gpus) if _worth_actors(context, len(data)) else Executor()
+        )
         subject = journal_subject(context, data)
         executor.journal = Journal(self.output.work / f"{trial.key}-{subject}.jsonl", subject)
         executor.journal.resume()

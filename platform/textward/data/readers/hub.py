@@ -1,4 +1,4 @@
-"""Reading `hf:owner/name` or `hf:owner/name:configuration` with the datasets library."""
+"""Reading `hf:owner/name[@revision][:configuration]` with the datasets library."""
 
 from pathlib import Path
 
@@ -13,11 +13,14 @@ PREFIX = "hf:"
 
 class HubData:
     def __init__(self, source: str) -> None:
-        repository, _, configuration = source.removeprefix(PREFIX).partition(":")
+        named, _, configuration = source.removeprefix(PREFIX).partition(":")
+        repository, _, revision = (named, "", "") if Path(named).is_dir() else named.partition("@")
         try:
             if not is_offline() and not Path(repository).is_dir():  # offline, there is the cache
                 check_hub_answers(f"datasets/{repository}")
-            self._splits = load_from_hub(repository, name=configuration or None)
+            self._splits = load_from_hub(
+                repository, name=configuration or None, revision=revision or None
+            )
         except DownloadError as error:
             raise InputError(
                 f"Cannot get {source}: {error}. Check the name, or set HF_HUB_OFFLINE=1 to use "

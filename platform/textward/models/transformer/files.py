@@ -174,6 +174,7 @@ def read_transformer(
             config=config,
             dtype=torch.float32,
             use_safetensors=True,
+            use_kernels=False,  # or a GPU would fetch code from the hub, and run it
             ignore_mismatched_sizes=True,
             output_loading_info=True,
             **local,

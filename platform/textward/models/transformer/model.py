@@ -25,7 +25,8 @@ from textward.spec.schema import Count, ModelSettings, Natural
 from textward.threats.words import is_word
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
+_CPU_BATCH_TOKENS = 1024
+_GPU_BYTES_FOR_A_TOKEN = 512 << 10  # a batch that does not fit is halved
 _PADDING_SHARE = {"cpu": 0.1, "cuda": 1.0}
 _TOKENIZING = Lock()  # a call changes the tokenizer's settings
 # What a config says about its origin, its labels or its training, and what saving adds to it.
@@ -168,8 +169,10 @@ class Transformer(Network):
         return torch.cat([self._guarded(run, [row]) for row in rows])
 
     def _groups(self, ids: Sequence[Sequence[int]], waste: float = 0) -> Iterator[list[int]]:
-        device = self.device.type
-        return self.runner.groups(ids, _BATCH_TOKENS[device], max(waste, _PADDING_SHARE[device]))
+        device, tokens = self.device, _CPU_BATCH_TOKENS
+        if device.type == "cuda":
+            tokens = torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_FOR_A_TOKEN
+        return self.runner.groups(ids, tokens, max(waste, _PADDING_SHARE[device.type]))
 
     def _outputs(self, embedded: Embedded) -> Tensor:
         """Texts of like length run together: padding costs as much as text does."""

@@ -1,0 +1,68 @@
+"""The driver's CPU time in an audit, and the number of GPUs at which it becomes the limit.
+
+Usage: python benchmarks/driver.py [ACTORS]   (needs SST-2; takes about three minutes)
+
+The model stands in for a transformer on a GPU: it sleeps for as long as one that scores RATE texts
+a second would take. The actors' own CPU time is left out, which only lowers the number.
+"""
+
+import os
+import sys
+import tempfile
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from measure import begin, report
+from textward import Dataset, Threat, load_data
+from textward.base.journal import Journal
+from textward.cluster.actors import actor_pool
+from textward.cluster.session import ray_session
+from textward.evaluation.audit import run_audit
+from textward.methods.context import Context
+from textward.models.base import Classifier
+from textward.spec.schema import AuditSpec
+
+RATE, TEXTS = 10_000, 1024
+
+
+class Sleeping(Classifier):
+    """About one edited text in 3,000 fools it, so that some texts take all their queries."""
+
+    kind, labels, costly = "sleeping", ("negative", "positive"), True
+
+    def scores(self, texts):
+        time.sleep(len(texts) / RATE)
+        draws = np.array([zlib.crc32(it.encode()) for it in texts]) / 2**32
+        return np.stack([np.full(len(texts), 1 / 3000), draws], axis=1)
+
+    def fingerprint(self):
+        return self.kind
+
+
+def main(actors=16):
+    begin()
+    os.environ["RAY_OVERRIDE_RESOURCES"] = f'{{"CPU": {actors}}}'
+    texts = load_data("sst2").texts[:TEXTS]
+    data = Dataset.of(texts, ["positive"] * len(texts))
+    with ray_session(), actor_pool(actors) as pool, tempfile.TemporaryDirectory() as scratch:
+        context = Context(Sleeping(), Threat("keyboard_one", 3), AuditSpec())
+        pool.share(context)
+        while len(pool.describe()) < actors:
+            run_audit(context, data.sample(2, 0), executor=pool)
+        pool.journal, before = Journal(Path(scratch, "journal"), "driver"), context.meter.queries
+        began = time.process_time()
+        result = run_audit(context, data, executor=pool)
+        driver, queries = time.process_time() - began, result.cost["queries"] - before
+        jobs = len(pool.journal.path.read_text().splitlines()) - 1
+    print(f"  {actors} actors, {len(data):,} texts, {jobs:,} jobs, {queries:,} queries")
+    print(f"  the driver: {1e3 * driver / jobs:.2f} ms a job, {driver:.2f} s in all")
+    report(
+        f"GPUs of {RATE:,} texts a second that it can feed", queries / RATE / driver, at_least=256
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

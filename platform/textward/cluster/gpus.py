@@ -1,0 +1,29 @@
+"""Making sure that work which holds a GPU computes on it."""
+
+import os
+
+import ray
+import torch
+
+from textward.base.errors import RunError
+from textward.models.devices import best_device
+
+CPU_FALLBACK = "TEXTWARD_CPU_FALLBACK"  # for trying a cluster whose GPUs are only declared
+
+
+def missing_gpu() -> str:
+    """Why torch sees no GPU on this node, and the cure."""
+    if torch.version.cuda is None:
+        return f"its torch ({torch.__version__}) is a CPU build. Install a CUDA build there"
+    return f"its torch needs a driver for CUDA {torch.version.cuda}. Check nvidia-smi there"
+
+
+def held_device() -> str:
+    """The device of this task or actor: the GPU, if Ray has given it one."""
+    holds = bool(ray.get_gpu_ids())
+    if (device := best_device(holds)) == "cpu" and holds and not os.environ.get(CPU_FALLBACK):
+        raise RunError(
+            f"Ray gave this work a GPU on {ray.util.get_node_ip_address()}, but torch sees none: "
+            f"{missing_gpu()}, or ask for no GPU."
+        )
+    return device

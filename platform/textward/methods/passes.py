@@ -1,0 +1,45 @@
+"""The forward passes that an audit makes itself: on the originals, and to replay witnesses."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from textward.base.arrays import Floats
+from textward.base.spool import batched
+from textward.methods.context import Context
+from textward.methods.executor import Executor
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+_TEXTS = 256
+
+
+def _worth_jobs(context: Context) -> bool:
+    return context.model.costly and not context.model.remote
+
+
+def where_the_model_is(
+    context: Context,
+    executor: Executor,
+    function: Callable[[Context, Job], Outcome],
+    jobs: Sequence[Job],
+) -> list[Outcome]:
+    """A costly model's jobs go to the workers. No journal answers them, since they are checks."""
+    if _worth_jobs(context):
+        return executor.map(function, jobs, journaled=False)
+    return [function(context, job) for job in jobs]
+
+
+def _scores(context: Context, job: tuple[Sequence[str], bool]) -> Floats:
+    return context.scores(*job)
+
+
+def scores_of(
+    context: Context, executor: Executor, texts: Sequence[str], fresh: bool = False
+) -> Floats:
+    """`context.scores`, the same for any executor."""
+    parts = list(batched(texts, _TEXTS)) if _worth_jobs(context) else [texts]
+    scores = where_the_model_is(context, executor, _scores, [(it, fresh) for it in parts])
+    return np.concatenate([np.empty((0, len(context.model.labels))), *scores])
