@@ -293,3 +293,18 @@ def test_homoglyphs_are_letters_of_other_scripts():
         not other.isascii() and other.isalpha() for it in threat.table.values() for other in it
     )
     assert all(symbol.upper() in threat.table for symbol in threat.table)
+
+
+def test_few_queries_go_to_every_place_before_a_second_alternative():
+    texts = [f"{'a ' * at}good {'a ' * (10 - at)}" for at in range(11)]
+    result = textward.audit(
+        toy_function,
+        positive(*texts),
+        "confusables",
+        1,
+        labels=LABELS,
+        methods=["greedy"],
+        max_queries=30,
+        track=False,
+    )
+    assert result.verdicts["broken"] == len(texts)

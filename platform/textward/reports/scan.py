@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,7 @@ SCAN_AUDIT_FILES = tuple(
     f"audits/{it.threat}/{name}" for it in (*BATTERY, PHRASES) for name in AUDIT_FILES
 )
 
-_EXAMPLES, _EXAMPLES_OF_A_KIND = 12, 2
+_EXAMPLES = 12
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,9 @@ def _sentence(scan: ScanResult) -> str:
     if not worst.result.accuracy.clean:
         verdict = "So there was nothing to evade."
     elif worst.evaded:
+        share = "All" if worst.evaded == 1 else f"At least {percent(worst.evaded)}%"
         verdict = (
-            f"At least {percent(worst.evaded)}% of those can be got past it with "
+            f"{share} of those can be got past it with "
             f"{worst.evasion.description} ({worst.evasion.extent})."
         )
     else:
@@ -138,15 +138,21 @@ def scan_section(scan: ScanResult) -> Section:
 
 
 def shortest_examples(scan: ScanResult) -> list[Witness]:
-    """For each kind in turn, the evasions with the fewest edits in the shortest texts."""
-    each = [
-        sorted(
-            witnesses([Entry(it.evasion.description, it.result)]),
-            key=lambda found: (len(found.changes), len(found.example.text)),
-        )[:_EXAMPLES_OF_A_KIND]
+    """For each kind in turn, its fewest edits in the shortest text that is not yet shown."""
+    waiting = [
+        iter(
+            sorted(
+                witnesses([Entry(it.evasion.description, it.result)]),
+                key=lambda found: (len(found.changes), len(found.example.text)),
+            )
+        )
         for it in scan.threats
     ]
-    return [it for it in chain(*zip_longest(*each)) if it][:_EXAMPLES]
+    shown: dict[int, Witness] = {}
+    for own in waiting * _EXAMPLES:
+        if found := next((it for it in own if it.example.index not in shown), None):
+            shown[found.example.index] = found
+    return list(shown.values())[:_EXAMPLES]
 
 
 def write_scan(scan: ScanResult, folder: Path, title: str) -> None:

@@ -13,7 +13,6 @@ def _curve(metric: str) -> dict[str, Any]:
     return {
         "uuid": metric,
         "type": "LINE",
-        "displayName": f"{metric} by δ",
         "metricKey": metric,
         "selectedMetricKeys": [metric],
         "metricSectionId": "curves",
@@ -34,10 +33,10 @@ def _winners_view(sweep: str) -> dict[str, Any]:
         "orderByKey": f"metrics.`{_FIGURES[1]}`",
         "orderByAsc": False,
         "selectedColumns": columns,
-        "runsExpanded": {sweep: True},
-        "runsHiddenMode": "CUSTOM",
-        "runsVisibilityMap": {sweep: False},
-        "compareRunSections": [section | {"isReordered": True, "isGenerated": False}],
+        "columnOrder": columns,
+        "columnWidths": dict.fromkeys(columns, 190),
+        "runsHiddenMode": "SHOW_ALL",
+        "compareRunSections": [section | {"columns": 2, "isReordered": True, "isGenerated": False}],
         "compareRunCharts": list(map(_curve, _FIGURES[1:])),
         "isAccordionReordered": True,
     }
@@ -54,4 +53,4 @@ def latest_winners(uri: str) -> str:
             return ""
         experiment, run = sweeps[0].info.experiment_id, sweeps[0].info.run_id
         client.set_experiment_tag(experiment, _VIEW_TAG + run, json.dumps(_winners_view(run)))
-    return f"/#/experiments/{experiment}/runs?viewStateShareKey={run}"
+    return f"/#/experiments/{experiment}/runs?viewStateShareKey={run}&workflowType=machine_learning"
