@@ -277,7 +277,7 @@ class Site:
 @contextmanager
 def autoscaling(site):
     """Another cluster: a head alone, which adds a GPU node when one is asked for."""
-    folder, head = site.folder / "autoscaling", "f" * 51 + "00000"
+    folder = site.folder / "autoscaling"
     gcs, dashboard, agent = (free_port() for _ in range(3))
     memory = {"object_store_memory": 200 << 20}
     types = {
@@ -292,6 +292,19 @@ def autoscaling(site):
     provider |= {"disable_node_updaters": True, "disable_launch_config_check": True}
     config = {"cluster_name": "fake", "provider": provider, "available_node_types": types}
     config |= {"head_node_type": "ray.head.default", "max_workers": 1, "auth": {}}
+    # The wheel lacks this provider's defaults, so every key is given.
+    config |= {"file_mounts": {}, "cluster_synced_files": [], "idle_timeout_minutes": 5}
+    config |= {
+        f"{it}_commands": []
+        for it in (
+            "initialization",
+            "setup",
+            "head_setup",
+            "worker_setup",
+            "head_start_ray",
+            "worker_start_ray",
+        )
+    }
     folder.mkdir()
     (folder / "config.yaml").write_text(json.dumps(config))
     command = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--num-cpus=0"]
@@ -302,9 +315,8 @@ def autoscaling(site):
     own = {
         "RAY_FAKE_CLUSTER": "1",
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
-        "RAY_enable_autoscaler_v2": "1",
+        "RAY_enable_autoscaler_v2": "0",
     }
-    own |= {"RAY_CLOUD_INSTANCE_ID": head, "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head}
     with tempfile.TemporaryDirectory(prefix="r") as short:
         env = site.env | own | {"RAY_TMPDIR": short}
         server = Server(command, folder / "ray.log", cwd=folder, env=env)

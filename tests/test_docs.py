@@ -13,6 +13,7 @@ from builders import delimited, small_spec
 from textward.defenses.registry import DEFENSES
 from textward.models.kinds import SCHEMAS
 from textward.spec import schema
+from textward.spec.service import Service
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -49,6 +50,8 @@ def readme_commands():
     """`ui` is left out, as it never ends: tests/tuning/test_sweep.py drives it in a browser."""
     lines = "".join(blocks("../README.md", "sh")).replace("\\\n", "").splitlines()
     for words in (shlex.split(line, comments=True) for line in lines):
+        if words[:2] == ["make", "install"]:
+            continue
         if words[0] == "make":
             recipe = ["make", "--silent", "--dry-run", *words[1:]]
             words = shlex.split(
@@ -71,9 +74,24 @@ def test_the_readmes_commands_run(shared_ray, hub_models, cli, tmp_path, monkeyp
         if command[0] == "sweep":
             spec = Path(command[1])
             spec.write_text(re.sub(r"steps: \d+", "steps: 10", spec.read_text()))
+        if command[0] == "harden":
+            command[command.index("sst2")] = "sample"
+            command += [
+                "--limit",
+                4,
+                "--max-queries",
+                4,
+                "--outside-limit",
+                0,
+                "--max-clean-drop",
+                1,
+            ]
         done = cli(*command)
         assert done.returncode == 0, done.stderr
-    assert Path("runs/quickstart/report.html").is_file()
+    assert (
+        Path("runs/hardened/report.html").is_file()
+        and Path("runs/quickstart/report.html").is_file()
+    )
     (group,) = json.loads(Path("runs/comparison/comparison.json").read_text())["groups"]
     assert {it["title"] for it in group["entries"]} == {"first/none", "first/exact", "distilbert"}
 
@@ -99,3 +117,10 @@ def test_the_architecture_pages_extension_trains_and_proves(tmp_path, monkeypatc
         tmp_path / "out/model", "sample", threat, methods=["mine:OnlyHyphens"], **options
     )
     assert result.accuracy.lower == result.accuracy.clean > 0
+
+
+def test_the_services_page_names_every_key():
+    (example,) = blocks("services.md", "yaml")
+    schema.validate(Service, yaml.safe_load(example))
+    page = (DOCS / "services.md").read_text()
+    assert {key for key in Service.model_fields if f"`{key}`" not in page} == {"name"}
