@@ -188,7 +188,7 @@ BAD = {
     "sparse ARFF": ("d.arff", "@relation r\n@attribute a numeric\n@data\n{0 1}"),
     "line 4: expected 1 values": ("d.arff", "@relation r\n@attribute a string\n@data\n'cut"),
     "no @data line": ("d.arff", "@relation r\n@attribute a string\n"),
-    "multi-label data cannot": ("d.jsonl", '{"text": "a", "label": ["x", "y"]}'),
+    "as in multi-label data": ("d.jsonl", '{"text": "a", "label": ["x", "y"]}'),
     "line 1 is above the header": ("d.csv", "so so,meh\ntext,label\nfine,pos\npoor,neg"),
     "line 3: 3 fields": ("d.csv", "label,text\n1,fine\n0,poor, really"),
     "every column a name": ("d.csv", "label,text,\n1,fine,checked\n0,poor,checked twice"),

@@ -60,7 +60,7 @@ def test_a_long_file_is_checked_to_its_last_line(tmp_path):
 
 
 def timeless(result):
-    summary = result.summary() | {"setup_seconds": 0}
+    summary = result.summary() | {"setup_seconds": 0, "cost": {}}  # a part shares its passes
     return summary | {"methods": {k: it | {"seconds": 0} for k, it in summary["methods"].items()}}
 
 

@@ -1,6 +1,7 @@
 """Finding a Hugging Face model's files: in a folder, in the hub's cache, or on the hub."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -81,9 +82,10 @@ def model_folder(source: str, trust_remote_code: bool = False) -> Path:
 
 def pinned(source: str, trust_remote_code: bool = False) -> str:
     """A name on the hub as NAME@COMMIT, which means the same on every node. A folder stays."""
-    if not _is_on_hub(source):
-        return source
-    return f"{source.partition('@')[0]}@{model_folder(source, trust_remote_code).name}"
+    if _is_on_hub(source):
+        with suppress(InputError):  # whoever reads the model names the cause
+            return f"{source.partition('@')[0]}@{model_folder(source, trust_remote_code).name}"
+    return source
 
 
 def require_safetensors(folder: Path, source: str) -> None:

@@ -52,10 +52,6 @@ def without_secrets(text: str) -> str:
     )
 
 
-def _registry_uri(uri: str) -> str:
-    return os.environ.get("MLFLOW_REGISTRY_URI") or uri
-
-
 @lru_cache
 def client_for(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # the default waits for minutes
@@ -65,7 +61,7 @@ def client_for(uri: str) -> "MlflowClient":
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient  # takes seconds, which --no-track should not pay
 
-    return MlflowClient(uri, _registry_uri(uri))
+    return MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
 
 
 def _knock(uri: str) -> None:
@@ -150,22 +146,27 @@ def is_model_uri(source: str) -> bool:
     return source.startswith(("runs:/", "models:/"))
 
 
+def _resolved(client: "MlflowClient", model_uri: str) -> tuple[str, str | None]:
+    """Where a URI's files are, and the id of its model object if the URI tells it."""
+    from mlflow.store.artifact.utils.models import get_model_name_and_version
+
+    if not model_uri.startswith("models:"):
+        return model_uri, None
+    name, *version = get_model_name_and_version(client, model_uri)
+    if not version:
+        return client.get_logged_model(name).artifact_location, name
+    files, named = _resolved(client, client.get_model_version_download_uri(name, *version))
+    return files, client.get_model_version(name, *version).model_id or named
+
+
 def logged_model_id(client: "MlflowClient", model_uri: str) -> str | None:
     """The id of the model object that a `runs:/` or `models:/` URI names, if there is one."""
-    scheme, _, named = model_uri.partition(":/")
-    name, _, version = named.strip("/").partition("/")
-    if scheme == "runs":
-        outputs = client.get_run(name).outputs
-        ids = [it.model_id for it in outputs.model_outputs] if outputs else []
-        return str(ids[-1]) if len(set(ids)) == 1 else None
-    if "@" in name:
-        found = client.get_model_version_by_alias(*name.split("@", 1))
-    elif version.isdecimal():
-        found = client.get_model_version(name, version)
-    else:
-        return None if version else name
-    source = found.source or ""
-    return logged_model_id(client, source) if source.startswith("runs:/") else found.model_id
+    files, named = _resolved(client, model_uri)
+    if named or not files.startswith("runs:"):
+        return named
+    outputs = client.get_run(files.removeprefix("runs:").strip("/").partition("/")[0]).outputs
+    ids = {it.model_id for it in outputs.model_outputs} if outputs else set()
+    return str(*ids) if len(ids) == 1 else None
 
 
 def download(model_uri: str, folder: Path) -> Path:
@@ -176,10 +177,11 @@ def download(model_uri: str, folder: Path) -> Path:
         from mlflow.exceptions import MlflowException
 
         try:
-            if not model_uri.startswith("runs:"):
-                stores = {"tracking_uri": uri, "registry_uri": _registry_uri(uri)}
-                return Path(download_artifacts(model_uri, dst_path=str(folder), **stores))
-            run_id, _, path = model_uri.removeprefix("runs:").strip("/").partition("/")
+            # MLflow's own download would look runs and model objects up in its global store.
+            source, _ = _resolved(client, model_uri)
+            if not source.startswith("runs:"):
+                return Path(download_artifacts(source, dst_path=str(folder), tracking_uri=uri))
+            run_id, _, path = source.removeprefix("runs:").strip("/").partition("/")
             return Path(client.download_artifacts(run_id, path or "model", str(folder)))
         except (MlflowException, OSError):
             raise InputError(
