@@ -1,6 +1,6 @@
 """The driver's CPU time in an audit, and the number of GPUs at which it becomes the limit.
 
-Usage: python benchmarks/driver.py [ACTORS]   (needs SST-2; takes about three minutes)
+Usage: python benchmarks/driver.py [WORKERS]   (needs SST-2; takes about three minutes)
 
 The model stands in for a transformer on a GPU: it sleeps for as long as one that scores RATE texts
 a second would take. The actors' own CPU time is left out, which only lowers the number.
@@ -42,22 +42,27 @@ class Sleeping(Classifier):
         return self.kind
 
 
-def main(actors=16):
+def main(workers=4):
     begin()
-    os.environ["RAY_OVERRIDE_RESOURCES"] = f'{{"CPU": {actors}}}'
+    os.environ["RAY_OVERRIDE_RESOURCES"] = f'{{"CPU": {workers}, "GPU": {workers}}}'
+    os.environ["TEXTWARD_CPU_FALLBACK"] = "1"
     texts = load_data("sst2").texts[:TEXTS]
     data = Dataset.of(texts, ["positive"] * len(texts))
-    with ray_session(), actor_pool(actors) as pool, tempfile.TemporaryDirectory() as scratch:
+    with (
+        ray_session(),
+        actor_pool(workers, on_gpus=True) as pool,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         context = Context(Sleeping(), Threat("keyboard_one", 3), AuditSpec())
         pool.share(context)
-        while len(pool.describe()) < actors:
-            run_audit(context, data.sample(2, 0), executor=pool)
+        time.sleep(5 * workers)  # for the last actors to start
+        run_audit(context, data.sample(8, 0), executor=pool)
         pool.journal, before = Journal(Path(scratch, "journal"), "driver"), context.meter.queries
-        began = time.process_time()
+        began, jobs = time.process_time(), pool.collected
         result = run_audit(context, data, executor=pool)
         driver, queries = time.process_time() - began, result.cost["queries"] - before
-        jobs = len(pool.journal.path.read_text().splitlines()) - 1
-    print(f"  {actors} actors, {len(data):,} texts, {jobs:,} jobs, {queries:,} queries")
+        jobs = pool.collected - jobs
+    print(f"  {pool.capacity // 2} actors, {len(data):,} texts, {jobs:,} jobs, {queries:,} queries")
     print(f"  the driver: {1e3 * driver / jobs:.2f} ms a job, {driver:.2f} s in all")
     report(
         f"GPUs of {RATE:,} texts a second that it can feed", queries / RATE / driver, at_least=256

@@ -152,6 +152,10 @@ class RayExecutor(Executor):
         places = self._on_each("place")
         return list({repr(it): it for it in places}.values()) if self._on_gpus else places
 
+    @property
+    def on_gpus(self) -> bool:
+        return self._on_gpus
+
     def device(self) -> str | None:
         return ", ".join(sorted({it["device"] for it in self.describe()} - {None})) or None
 

@@ -31,7 +31,7 @@ class Executor:
         self.capacity = 1  # how many jobs to keep submitted
         self.journal = Journal()
         self.context: Context | None = None  # the one that was shared last
-        self._collected = 0
+        self.collected = 0
         self._waiting: deque[tuple[Callable[[Any, Any], Any], Any, Any]] = deque()
 
     def share(self, context: Context) -> None:
@@ -44,6 +44,10 @@ class Executor:
     def device(self) -> str | None:
         """The name of the device that computes the scores."""
         return self._context.model.computes_on()
+
+    @property
+    def on_gpus(self) -> bool:
+        return (self.device() or "").startswith("cuda")
 
     def broadcast(self, function: Callable[[Any, Job], object], job: Job) -> None:
         """Run a job on every worker."""
@@ -61,8 +65,8 @@ class Executor:
         """The tag and the outcome of the next job to finish."""
         tag, (outcome, meter) = self.wait()
         self._context.meter.queries += meter.queries
-        self._collected += 1
-        note_answers(self.journal, meter.answers(), self._collected)
+        self.collected += 1
+        note_answers(self.journal, meter.answers(), self.collected)
         return tag, outcome
 
     def map(

@@ -125,7 +125,7 @@ class Enumeration(Method):
     def run(self, cases: Sequence[Case], executor: Executor, progress: Progress) -> list[Finding]:
         texts = [self._ranks_of(case) for case in cases]
         waiting, pending = deque(texts), 0
-        members = _COSTLY_JOB if self.model.costly else _JOB
+        members = _COSTLY_JOB if self.model.costly and not executor.on_gpus else _JOB
         with progress.bar(self.name, sum(ranks.remaining for ranks in texts)) as advance:
 
             def record(ranks: RankProgress, part: Range, outcome: Scan) -> None:
