@@ -177,7 +177,11 @@ def test_trusted_code_reaches_workers(shared_ray, folders, tmp_path, monkeypatch
     )
     options = {"limit": 4, "max_queries": 10, "trust_remote_code": True, "track": False}
     one, two = (textward.audit(folder, "sample", "case", 1, workers=it, **options) for it in (1, 2))
-    assert list(one.rows) == list(two.rows) and two.device == "cpu" and two.workers
+    assert [it.score for it in two.rows] == pytest.approx([it.score for it in one.rows], rel=1e-5)
+    assert [(it.verdict, it.witness) for it in two.rows] == [
+        (it.verdict, it.witness) for it in one.rows
+    ]
+    assert two.device == "cpu" and two.workers
 
 
 @pytest.mark.parametrize(

@@ -107,5 +107,6 @@ def check_workers(workers: int, on_gpus: bool) -> None:
 
 def send_trusted_code() -> None:
     """Have the code that Hugging Face models brought travel with them. Only this process has it."""
-    if brought := sys.modules.get("transformers_modules"):
-        cloudpickle.register_pickle_by_value(brought)
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "transformers_modules":
+            cloudpickle.register_pickle_by_value(module)
