@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install quickstart models test test-servers test-all lint format bench
+.PHONY: install quickstart models test test-servers test-long test-all lint format bench
 
 install: $(INSTALLED)
 
@@ -23,9 +23,12 @@ test: $(INSTALLED)
 	$(PYTEST) -m 'not servers'
 
 test-servers: $(INSTALLED)
-	$(PYTEST) -m servers
+	$(PYTEST) -m 'servers and not long'
 
-test-all: test test-servers
+test-long: $(INSTALLED)
+	$(PYTEST) -m long
+
+test-all: test test-servers test-long
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -246,6 +246,7 @@ def test_an_unreachable_cluster_is_named(cli):
     assert done.returncode == 2 and "Check --address" in done.stderr
 
 
+@pytest.mark.long
 def test_a_python_file_is_shipped_and_the_results_name_the_laptops_own(laptop):
     (laptop.folder / "mine.py").write_text(
         Path(__file__).parents[1].joinpath("filters.py").read_text()
@@ -261,6 +262,7 @@ def test_a_python_file_is_shipped_and_the_results_name_the_laptops_own(laptop):
     assert f"{laptop.folder}/scanned/suite.yaml" in check
 
 
+@pytest.mark.long
 def test_two_sweeps_and_an_audit_share_a_full_cluster(laptop, undisturbed):
     short = SPEC | {"name": "crowd", "training": {"steps": 10, "evaluations": 1}}
     short |= {"defenses": ["none", "augment"]}
@@ -275,6 +277,7 @@ def test_two_sweeps_and_an_audit_share_a_full_cluster(laptop, undisturbed):
     assert all((laptop.folder / it / "summary.json").exists() for it in "ac")
 
 
+@pytest.mark.long
 def test_an_audit_gets_its_gpu_from_a_cluster_with_no_workers(site, laptop, undisturbed):
     audit = ["audit", "calm/none/model", "--data", "reviews.csv", "--threat", "words.tsv"]
     with autoscaling(site) as address:
@@ -285,6 +288,7 @@ def test_an_audit_gets_its_gpu_from_a_cluster_with_no_workers(site, laptop, undi
     assert worker["gpus"] == ["0"] and worker["node"].startswith("fffff")
 
 
+@pytest.mark.long
 def test_a_large_model_and_ignored_files_reach_a_job(laptop):
     model, data = laptop.folder / "large", laptop.folder / "ignored"
     save_transformer("distilbert", model)

@@ -198,6 +198,7 @@ def test_a_wrong_description_is_refused_before_any_request(keys, cause, service,
 
 
 @pytest.mark.servers
+@pytest.mark.long
 def test_a_language_model_through_transformers_serve(hub_models, tmp_path):
     name, port = str(hub_models["HuggingFaceTB/SmolLM2-135M-Instruct"]), free_port()
     command = [Path(sys.executable).with_name("transformers"), "serve", name, "--device", "cpu"]

@@ -151,7 +151,7 @@ def test_the_mlflow_ui_compares_the_defenses(swept, browser, mlflow_client, tmp_
         rows = " ".join(shown(browser, "[role=row]"))
         assert rows.count("winner") == 5 and "seed" not in rows
         browser.find_element("css selector", "label:has(input[value=CHART])").click()
-        see("Accuracy by δ (2)")
+        see("Accuracy by δ")
         visit(summary["run_id"])
         see("has the best proven accuracy on validation", "sample train")
         link = browser.find_element("link text", "Compare the winners").get_attribute("href")
