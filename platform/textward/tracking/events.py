@@ -51,7 +51,7 @@ def _send_used_model(uri: str, run: str, model_uri: str) -> None:
     from mlflow.entities import LoggedModelInput
 
     if model := logged_model_id(client_for(uri), model_uri):
-        client_for(uri).log_inputs(run, [], [LoggedModelInput(model)])  # None would drop it
+        client_for(uri).log_inputs(run, models=[LoggedModelInput(model)])
 
 
 def _send_inputs(uri: str, run: str, inputs: list[dict[str, str]]) -> None:

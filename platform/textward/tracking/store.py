@@ -155,8 +155,10 @@ def _resolved(client: "MlflowClient", model_uri: str) -> tuple[str, str | None]:
     name, *version = get_model_name_and_version(client, model_uri)
     if not version:
         return client.get_logged_model(name).artifact_location, name
-    files, named = _resolved(client, client.get_model_version_download_uri(name, *version))
-    return files, client.get_model_version(name, *version).model_id or named
+    files, _ = _resolved(client, client.get_model_version_download_uri(name, *version))
+    found = client.get_model_version(name, *version)
+    named = re.fullmatch(r"models:/([^/@]+)", found.source or "")
+    return files, named[1] if named else found.model_id
 
 
 def logged_model_id(client: "MlflowClient", model_uri: str) -> str | None:
