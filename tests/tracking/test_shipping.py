@@ -118,7 +118,10 @@ def test_what_cannot_be_certified(model, text, message):
         model.certify(text, "keyboard_one", 1)
 
 
-def test_a_model_object_links_its_training_with_its_audits(shipped, mlflow_client, monkeypatch):
+def test_a_model_object_links_its_training_with_its_audits(
+    shipped, mlflow_client, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
     trained, _ = shipped
     (output,) = mlflow_client.get_run(trained.run_id).outputs.model_outputs
     mlflow_client.create_registered_model("lineage")
@@ -134,3 +137,5 @@ def test_a_model_object_links_its_training_with_its_audits(shipped, mlflow_clien
     (audit,) = mlflow_client.search_runs([experiment], "tags.name = 'models:/lineage/1'")
     used = mlflow_client.get_run(audit.info.run_id).inputs.model_inputs
     assert [it.model_id for it in used] == [output.model_id]
+    textward.load_model(f"runs:/{trained.run_id}/model")
+    assert not list(tmp_path.iterdir())

@@ -129,7 +129,9 @@ class Run:
 
     def log_model(self, folder: Path) -> None:
         """Log a saved model as one of MLflow's model objects."""
-        self._post({"model": folder.name}, [folder])
+        # Under the artifact's own name, MLflow would fetch it too for runs:/ID/model, and open
+        # a new store in the working directory to do so.
+        self._post({"model": "classifier"}, [folder])
 
     def log_used_model(self, source: object) -> None:
         """Link the run with the model object that a MODEL names, if it is a URI."""
