@@ -70,10 +70,9 @@ def test_a_time_limit_gives_the_audit_of_a_sample(slow, goal):
 
 def test_the_forecast_is_near_the_cost_and_changes_no_verdict(slow):
     result = slow.audit(limit=400)
-    minutes, queries = re.search(
-        r"about ([\d.]+) minutes and ([\d,]+) queries.*--time", slow.notes[-1]
-    ).groups()
-    assert 0.5 < float(minutes) * 60 / slow.now < 2
+    pattern = r"about ([\d.]+) (minutes|hours) and ([\d,]+) queries.*--time"
+    amount, unit, queries = re.search(pattern, slow.notes[-1]).groups()
+    assert 0.5 < float(amount) * {"minutes": 60, "hours": 3600}[unit] / slow.now < 2
     assert 0.5 < int(queries.replace(",", "")) / result.cost["queries"] < 2
     assert list(result.rows) == list(
         textward.audit(toy_function, DATA, THREAT, labels=LABELS, limit=400, track=False).rows
