@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -34,5 +35,6 @@ class ExactTraining(ScheduledDefense):
         tables = model.tables(solver.symbols)
         weights = model.weights_with(as_array(tables))
         worst = worst_texts(solver, weights, batch.labels, delta, DEFAULT_MAX_STATES)
-        logits = model.paired_logits(tables, solver.originals(), worst)
+        clean, edited = model.paired_logits(tables, solver.originals(), worst).chunk(2)
+        logits = torch.cat([clean, self.handicapped(edited, batch.targets)])
         return mixed_loss(logits, batch.targets, kappa)

@@ -35,6 +35,5 @@ class IntervalTraining(ScheduledDefense):
             logits = pool.logits(tables, lattice.ids(), lattice.starts)
             layers = [(layer.weight.T, layer.bias) for layer in pool.linear_layers()]
             margins = margin_bounds(tables, pool.bias, layers, lattice, targets, delta)
-        return kappa * cross_entropy(logits, targets) + (1 - kappa) * cross_entropy(
-            -margins, targets
-        )
+        worst = cross_entropy(self.handicapped(-margins, targets), targets)
+        return kappa * cross_entropy(logits, targets) + (1 - kappa) * worst

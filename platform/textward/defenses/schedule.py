@@ -4,9 +4,11 @@ import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
+from torch import Tensor
+from torch.nn.functional import one_hot
 
 from textward.defenses.base import Defense
-from textward.spec.schema import MAX_DELTA, Delta, Settings, Share
+from textward.spec.schema import MAX_DELTA, Delta, Settings, Share, Weight
 
 _STAIRS = 4
 
@@ -19,6 +21,7 @@ class ScheduleOptions(Settings):
     warmup: Share = 0.0  # shares of the training steps
     ramp: Share = 0.5
     shape: Literal["linear", "cosine", "step"] = "linear"
+    margin: Weight = 0.0  # by which the worst case should favour the true class
 
     @model_validator(mode="after")
     def _ends_in_time(self) -> Self:
@@ -51,6 +54,10 @@ class ScheduledDefense(Defense[ScheduleOptions]):
         chosen = self.options.train_delta
         start, end = self.options.delta_start, int(self.threat.delta) if chosen is None else chosen
         return start + (end - start) * self.options.height(done)
+
+    def handicapped(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Worst-case logits, with the true class lowered by `margin`."""
+        return logits - self.options.margin * one_hot(targets, logits.shape[1])
 
     def ramp_end(self) -> float:
         return min(self.options.warmup + self.options.ramp, 1.0)
