@@ -74,7 +74,7 @@ def audit(
     loading_keys = {"labels": labels, "trust_remote_code": trust_remote_code, "tau_test": tau_test}
     options = validate(Options, {"workers": workers, "gpu": gpu, "seed": seed, **loading_keys})
     limits = audit_limits(methods=methods, surrogate=surrogate, **given)
-    inputs = input_paths(model, data, surrogate)
+    inputs = input_paths(model, data, surrogate, limits.replay)
     with claim_folder(
         out, "audit", AUDIT_FILES, force=force, resume=resume, inputs=inputs
     ) as output:

@@ -15,7 +15,7 @@ from textward.data.vectors import BUILTIN_VECTORS
 from textward.models.external.objects import PREFIX, is_file_source, split_source
 from textward.models.external.opening import is_url
 from textward.spec.loading import load_document, locate
-from textward.spec.schema import AuditSpec, Settings
+from textward.spec.schema import AUDIT_PATHS, AuditSpec, Settings
 from textward.threats.tables import BUILTIN_TABLES
 
 BUILTIN = "builtin"  # the job's TEXTWARD_DATA
@@ -23,7 +23,7 @@ BUILTIN = "builtin"  # the job's TEXTWARD_DATA
 _MOST_BYTES = 1024 << 20  # the head keeps them in its memory
 _PATH_KEYS = {
     *("source", "fallback", "table", "append", "from", "pretrained", "embedding"),
-    *("surrogate", "synonyms", "synonym_vectors", "encoder"),
+    *AUDIT_PATHS,
 }
 _WRITTEN_OUT: dict[str, type] = {"table": Mapping, "label_map": Mapping, "append": list}
 

@@ -11,6 +11,7 @@ from textward.base.noise import key_of
 from textward.methods.base import (
     OUT_OF_QUERIES,
     SEARCH_ENDED,
+    WRONG_AT_ONCE,
     ZERO_GRADIENTS,
     BatchMethod,
     Case,
@@ -100,7 +101,10 @@ class Attack(BatchMethod):
         if not target.fooled:
             yield from self.search(target)
 
-    def _reason(self, target: Target) -> str:
+    def reason(self, target: Target) -> str:
+        """Why the search on this text gave no witness."""
+        if target.fooled and not target.result:
+            return WRONG_AT_ONCE
         if self.needs_gradients and target.flat:
             return ZERO_GRADIENTS
         return OUT_OF_QUERIES if target.exhausted or not target.left else SEARCH_ENDED
@@ -127,7 +131,7 @@ class Attack(BatchMethod):
             Finding(
                 witness=target.result if target in claims else None,
                 queries=target.spent,
-                reason=self._reason(target),
+                reason=self.reason(target),
                 last_try=target.result,
             )
             for target in targets

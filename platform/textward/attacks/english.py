@@ -3,13 +3,33 @@
 from functools import cache, lru_cache
 
 _CONTENT = {"NN", "VB"}  # TextFooler lets a noun and a verb swap
+_AUXILIARIES = {
+    *[
+        "am",
+        "is",
+        "are",
+        "was",
+        "were",
+        "be",
+        "been",
+        "being",
+        "has",
+        "have",
+        "had",
+        "do",
+        "s",
+        "n't",
+    ]
+}
 
 
 @cache
 def _stop_words() -> frozenset[str]:
+    """scikit-learn's list, without the nouns, adjectives and full verbs that it also holds."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    return frozenset(ENGLISH_STOP_WORDS | {"n't", "s"})
+    closed = {it for it in ENGLISH_STOP_WORDS if _coarse_tag(it) not in (*_CONTENT, "JJ")}
+    return frozenset(closed | _AUXILIARIES)
 
 
 def is_stop_word(word: str) -> bool:

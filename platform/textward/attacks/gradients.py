@@ -30,6 +30,7 @@ class Gradient:
 
     layout: Layout
     values: Floats  # [position, size]
+    odds: float  # in the same pass, so under the same noise
 
     @cached_property
     def _real(self) -> tuple[list[int], list[int]]:
@@ -46,7 +47,7 @@ class Gradient:
 def gradients_of(
     model: Network, texts: Sequence[str], labels: Ints, keys: Keys | None = None
 ) -> list[Gradient]:
-    gradients: dict[int, Floats] = {}
+    gradients: dict[int, tuple[Floats, float]] = {}
     for rows in length_groups([len(text) for text in texts], _BATCH_CHARACTERS, waste=0.5):
         with torch.no_grad():
             embedded = model.embed([texts[row] for row in rows])
@@ -58,8 +59,9 @@ def gradients_of(
             rivals = 0 if model.multi_label else logits.masked_fill(own, -torch.inf).logsumexp(1)
             odds = logits[own] - rivals
             (gradient,) = torch.autograd.grad(odds.sum(), embedded.vectors, materialize_grads=True)
-        gradients |= zip(rows, np.nan_to_num(as_array(gradient), posinf=0, neginf=0), strict=True)
-    return [Gradient(model.layout(text), gradients[row]) for row, text in enumerate(texts)]
+        values = np.nan_to_num(as_array(gradient), posinf=0, neginf=0)
+        gradients |= zip(rows, zip(values, odds.tolist(), strict=True), strict=True)
+    return [Gradient(model.layout(text), *gradients[row]) for row, text in enumerate(texts)]
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from textward.base.errors import InputError
 from textward.cli.options import Force
+from textward.spec.schema import AUDIT_PATHS
 
 if TYPE_CHECKING:
     from textward.api.shipping import Shipment
@@ -25,7 +26,7 @@ Destination = Annotated[
 ]
 
 _STAYS_HERE = ("address", "detach", "out", "force", "no_track")
-_FILES = ("model", "data", "surrogate", "synonyms", "synonym_vectors", "encoder", "append")
+_FILES = ("model", "data", "append", *AUDIT_PATHS)
 
 
 def _arguments(context: typer.Context, shipment: "Shipment") -> list[str]:

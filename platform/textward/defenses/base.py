@@ -76,6 +76,11 @@ class Defense(ABC, Generic[Options]):
         self.original: Network | None = None  # the finished model that a patch was put on
 
     @classmethod
+    def default_training(cls, options: Options) -> dict[str, Any]:
+        """The defaults of the `training` keys under these options."""
+        return cls.training_defaults
+
+    @classmethod
     def fine_tuning_steps(cls, options: Options) -> int | None:
         """How long it trains the given model on, if its options say so and `steps` does not."""
         return None

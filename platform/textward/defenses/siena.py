@@ -21,7 +21,14 @@ from textward.spec.siena import SienaOptions
 
 _BETA_ROWS = 0.1  # the share of the training rows that only β learns from
 _BETA_BATCH = 16
-_BETA_RATE = 0.05  # β takes few steps
+_BETA_RATES = {"paper": 0.05, "authors": 0.1}
+_AUTHORS_TRAINING = {
+    "steps": 1000,
+    "batch_size": 32,
+    "learning_rate": 3e-5,
+    "decay": 0.0,
+    "clip": 3.0,
+}
 _SETTLING = 0.2  # the last share of the steps, which trains the chosen architectures alone
 _FIDELITY_DRAWS = 32
 
@@ -41,19 +48,30 @@ class SienaPatching(Defense[SienaOptions]):
     model: Siena
 
     @classmethod
+    def default_training(cls, options: SienaOptions) -> dict[str, Any]:
+        return cls.training_defaults | (_AUTHORS_TRAINING if options.preset == "authors" else {})
+
+    @classmethod
     def wrap(cls, options: SienaOptions, model: Network, corpus: Corpus) -> Network:
-        offered = list(range(1, options.candidates + 1)) if options.multi_expert else [1]
+        wide = options.head_form == "authors"
+        offered = [at + (not wide) for at in range(options.candidates)]
         settings = SienaSettings(
-            depths=[offered] * options.heads,
+            depths=[offered if options.multi_expert else offered[:1]] * options.heads,
             tau_test=options.taus()[0],
-            head_size=options.head_size,
+            head_size=model.last_layer().in_features if wide else options.head_size,
             stochastic=options.stochastic,
             dropout=getattr(model.settings, "dropout", 0.0)
             if options.dropout is None
             else options.dropout,
+            head_form=options.head_form,
+            gate_noise=options.gate_noise,
         )
         patched = Siena(settings, model)
         patched.stored = corpus.features or patched.stored
+        if patched.gate is not None:
+            patched.gate.requires_grad_(options.train_gate)
+        if options.beta_rule == "authors" and patched.heads.beta is not None:
+            torch.nn.init.normal_(patched.heads.beta)
         return patched
 
     def take_rows(self, corpus: Corpus) -> Ints:
@@ -72,6 +90,11 @@ class SienaPatching(Defense[SienaOptions]):
     def _searching(self, batch: Batch) -> bool:
         return batch.done < self.ramp_end()
 
+    @property
+    def _blend(self) -> float:
+        """The factor before Eq. 7. The authors keep its 1/T, in training only."""
+        return 1 / self.options.candidates if self.options.beta_rule == "authors" else 1.0
+
     def _ensemble_loss(self, outputs: Tensor, targets: Tensor, key: int) -> Tensor:
         """Eq. 6."""
         keys = branch([key], len(targets)).T
@@ -80,7 +103,7 @@ class SienaPatching(Defense[SienaOptions]):
         )
 
     def _loss_on(self, features: Tensor, batch: Batch) -> Tensor:
-        outputs = self.model.head_outputs(features, self._searching(batch))
+        outputs = self.model.head_outputs(features, self._blend * self._searching(batch))
         return self._ensemble_loss(outputs, batch.targets, key_of(batch.seed))
 
     def loss(self, batch: Batch) -> Tensor:
@@ -91,16 +114,21 @@ class SienaPatching(Defense[SienaOptions]):
 
     def architecture_loss(self, texts: Sequence[str], targets: Tensor, key: int) -> Tensor:
         """Eq. 9, with Eq. 8 averaged over the texts. Only this needs the base's gradients."""
-        embedded = self.model.embed(texts).watched()
+        embedded, authors = self.model.embed(texts).watched(), self.options.beta_rule == "authors"
         with plain_kernels():
-            outputs = self.model.head_outputs(self.model.features(embedded), blend=True)
-            cosines, distances = head_divergence(outputs[:, :, :-1].unbind(1), embedded, targets)
-        experts = (cosines - distances).sum(1).mean()
+            outputs = self.model.head_outputs(self.model.features(embedded), self._blend)
+            gated = authors and self.options.stochastic
+            logits = outputs[:, :, :-1] * (outputs[:, :, -1:] if gated else 1)
+            cosines, distances = head_divergence(logits.unbind(1), embedded, targets)
+        if authors:  # means over the pairs of heads, and over the gradients' entries
+            experts = (cosines - distances / embedded.vectors[0].numel()).mean()
+        else:
+            experts = (cosines - distances).sum(1).mean()
         return self._ensemble_loss(outputs, targets, key) + self.options.gamma * experts
 
     def side_weights(self) -> dict[Tensor, float]:
         beta = self.model.heads.beta
-        return {} if beta is None else {beta: _BETA_RATE}
+        return {} if beta is None else {beta: _BETA_RATES[self.options.beta_rule]}
 
     def side_updates(self, batch: Batch) -> Iterator[Update]:
         if self._searching(batch) and (batch.step + 1) % self.options.beta_every == 0:
@@ -111,7 +139,9 @@ class SienaPatching(Defense[SienaOptions]):
             yield Update(loss, list(self.side_weights()))
 
     def ramp_end(self) -> float:
-        return 0.0 if self.model.heads.beta is None else 1 - _SETTLING
+        if self.model.heads.beta is None:
+            return 0.0
+        return 1.0 if self.options.beta_rule == "authors" else 1 - _SETTLING
 
     def variants(self) -> list[dict[str, Any]]:
         taus = self.options.taus() if self.options.stochastic else self.options.taus()[:1]

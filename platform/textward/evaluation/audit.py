@@ -60,7 +60,9 @@ class Audit:
         self._cascade = (
             [] if named else [it for it in fitting_methods(context, among) if it.confined()]
         )
-        self._named = [Replay(context), *named] if context.earlier else named
+        replays = context.earlier or context.limits.replay
+        unnamed = replays and Replay.name not in context.limits.methods
+        self._named = [Replay(context), *named] if unnamed else named
         self.classes = label_classes(context, data, label_map)
         self.tally, self._trained_on = Tally(context.threat, context.limits.protect), 0
         self._runs = [Spool[Example]()]  # each in the file's order
@@ -157,7 +159,8 @@ class Audit:
             for name, it in methods.items()
             if it.skipped and (named or tally.untried)
         ]
-        given = (data.warnings(), context.threat.warnings(), model.warnings())
+        given = [data.warnings(), context.threat.warnings(), model.warnings()]
+        given += [method.warnings(data) for method in self._named]
         return AuditResult(
             delta=context.threat.delta,
             accuracy=accuracy,

@@ -10,6 +10,7 @@ import numpy as np
 from textward.base.arrays import Floats
 from textward.base.errors import InputError, SoundnessError
 from textward.methods.base import (
+    NOTHING_TO_REPLAY,
     OUT_OF_QUERIES,
     STATE_LIMIT,
     TOO_MANY_ENCODINGS,
@@ -86,6 +87,8 @@ def idle_cause(method: Method, findings: Sequence[Finding]) -> str | None:
         return None
     if any(it.reason == ZERO_GRADIENTS for it in findings):
         return ZERO_GRADIENTS
+    if all(it.reason == NOTHING_TO_REPLAY for it in findings) and findings:
+        return "the file has no changed text within δ for any text that the model gets right"
     starved = any(it.reason == OUT_OF_QUERIES for it in findings)
     return "it had no queries (--max-queries)" if starved and method.searches else None
 

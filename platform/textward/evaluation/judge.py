@@ -84,6 +84,14 @@ class Judge(ABC):
         """A random model's figures as published and adaptive, after a method or at the end."""
         return {}
 
+    def authors_count(self, method: Method) -> float | None:
+        """The texts of a random model that stand as SIENA's authors count them.
+
+        A search that saw no wrong answer leaves its text standing, and so does one whose last text
+        gets a right answer when it is asked again.
+        """
+        return None
+
     def shares(self, row: int) -> dict[str, float] | None:
         """The shares of a random model's draws that are right on one text."""
         return None

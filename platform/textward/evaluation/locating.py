@@ -6,13 +6,13 @@ from typing import TypeVar
 from textward.data.loading import BUILTIN_DATA
 from textward.data.vectors import BUILTIN_VECTORS
 from textward.spec.loading import locate
-from textward.spec.schema import DataSpec, Spec
+from textward.spec.schema import AUDIT_PATHS, DataSpec, Spec
 from textward.spec.suite import Suite
 from textward.threats.tables import BUILTIN_TABLES
 
 Document = TypeVar("Document", Spec, Suite)
 
-_PATHS = {"threat": ["table"], "audit": ["surrogate", "synonyms", "synonym_vectors", "encoder"]}
+_PATHS = {"threat": ["table"], "audit": list(AUDIT_PATHS)}
 
 
 def located_source(data: DataSpec, folder: Path) -> str:

@@ -1,6 +1,7 @@
 """The judge of random models: as the SIENA paper evaluates, and against an attacker who adapts."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from textward.base.spool import batched
 from textward.data.dataset import Dataset
 from textward.evaluation.evidence import Success, searched, within_space
 from textward.evaluation.judge import Cases, Judge
-from textward.methods.base import Case, Finding, Method
+from textward.methods.base import WRONG_AT_ONCE, Case, Finding, Method
 from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.methods.passes import where_the_model_is
@@ -96,6 +97,7 @@ class MonteCarloJudge(Judge):
         self._tries: list[list[Try]] = [[] for _ in labels]
         self._broken: set[tuple[int, str]] = set()  # (row, view), which a cascade passes over
         self._attacks: list[str] = []
+        self._published: dict[str, dict[int, Finding]] = defaultdict(dict)  # by attack and row
         super().__init__(context, data, labels, executor)
 
     def _estimate(self, wanted: Iterable[tuple[int, Edits]]) -> None:
@@ -148,6 +150,8 @@ class MonteCarloJudge(Judge):
                 if found is None:
                     continue
                 findings.append(found)
+                if name == PUBLISHED:
+                    self._published[method.name][row] = found
                 if known := self.evidence.get(row):
                     known.queries += found.queries
                     known.attacked |= searched(method, found)
@@ -220,12 +224,23 @@ class MonteCarloJudge(Judge):
     def evaluations(self, method: Method | None = None, alone: bool = False) -> dict[str, float]:
         return self._both(_made_by(method, alone) if method else _in_space)
 
+    def authors_count(self, method: Method) -> float:
+        def standing(row: int, found: Finding) -> float:
+            if found.witness is None:
+                return found.reason != WRONG_AT_ONCE
+            return self._estimates[row, found.witness].share
+
+        return math.fsum(standing(*it) for it in self._published[method.name].items())
+
     def shares(self, row: int) -> dict[str, float]:
+        def new(it: Try) -> bool:  # as against a baseline's witness
+            return it.attack != Replay.name or bool(self.context.limits.replay)
+
         figures: dict[str, Counts] = {
             "clean": lambda it: False,
             "attacked": _in_space,
-            "searched": lambda it: _in_space(it) and it.attack != Replay.name,
-            "any_attack": lambda it: it.attack != Replay.name,
+            "searched": lambda it: _in_space(it) and new(it),
+            "any_attack": new,
         }
         return {name: self._worst(row, counts)[1].share for name, counts in figures.items()}
 

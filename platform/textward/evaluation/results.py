@@ -113,6 +113,8 @@ class MethodResult:
     mean_queries: float | None = None
     mean_edits: float | None = None  # of its fooling texts
     evaluations: dict[str, float] = field(default_factory=dict)  # as in `AuditResult`
+    authors_count: float | None = None  # the figure as published, counted as SIENA's authors do
+    version: int | None = None  # of a fixed set of attacks
 
 
 @dataclass(frozen=True, repr=False)

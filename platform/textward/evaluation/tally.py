@@ -37,6 +37,7 @@ class MethodTally:
         self._counts, self._seconds = Counter[str](), 0.0
         self._confusion: Confusion = Counter()
         self._evaluations: dict[str, float] = {}
+        self._authors_count: float | None = None
 
     def _wrong_class(self, known: Evidence) -> int | None:
         if self._method.name in known.successes:
@@ -55,6 +56,7 @@ class MethodTally:
             counts["certified"] += sum(found.whole for found in findings)
             counts["broken"] += sum(found.witness is not None for found in findings)
             return
+        self._authors_count = judge.authors_count(method) if self._alone else None
         own = [it for known in judge.evidence.values() if (it := known.successes.get(method.name))]
         counts.update(broken=len(own), edits=sum(len(it.edits) for it in own))
         self._confusion += judge.confusion(self._wrong_class)
@@ -72,6 +74,7 @@ class MethodTally:
             seconds=self._seconds,
             queries=queries,
             own_candidates=not method.confined(),
+            version=method.version,
         )
         if self.causes and all(self.causes):
             return replace(result, skipped=self.causes[0])
@@ -86,6 +89,7 @@ class MethodTally:
             success_rate=broken / examples if examples else None,
             mean_queries=queries / examples if examples else None,
             mean_edits=counts["edits"] / broken if broken else None,
+            authors_count=self._authors_count and self._authors_count / total,
         )
 
 

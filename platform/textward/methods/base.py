@@ -9,6 +9,7 @@ import numpy as np
 
 from textward.base.arrays import Ints
 from textward.base.progress import Progress
+from textward.data.dataset import Dataset
 from textward.methods.context import Context
 from textward.methods.executor import Executor
 from textward.models.base import Classifier
@@ -18,12 +19,14 @@ from textward.threats.threat import Threat
 
 NOT_FINITE = "the model gave a score that is not finite"
 NOT_ONE_FOR_ONE = "an edit does not replace one of the model's symbols by one"
+NOTHING_TO_REPLAY = "the file has no changed text within δ for it (--replay)"
 OUT_OF_QUERIES = "out of queries (--max-queries)"
 SEARCH_ENDED = "search ended without a witness"
 STATE_LIMIT = "state limit reached (--max-states)"
 TOO_CLOSE = "the margin lies within the rounding tolerance"
 TOO_MANY_ENCODINGS = "the text has too many encodings (--max-queries, --max-candidates)"
 TOO_LOOSE = "the bound is too loose"
+WRONG_AT_ONCE = "the first answer for the original was already wrong"
 ZERO_GRADIENTS = "the model's gradients are zero"
 
 
@@ -58,6 +61,7 @@ class Method(ABC):
     enumerates: ClassVar[bool] = False  # it spends one query on each member
     direct: ClassVar[bool] = False  # an attack on the model itself, which can serve a surrogate
     searches: ClassVar[bool] = True  # as against trying texts that it was handed
+    version: ClassVar[int | None] = None  # of a fixed set of attacks
 
     def __init__(self, context: Context) -> None:
         self.context, self.model = context, context.model
@@ -98,6 +102,10 @@ class Method(ABC):
     def threat_obstacle(self) -> str | None:
         """Why it cannot serve this threat on a model that it otherwise serves."""
         return None
+
+    def warnings(self, data: Dataset) -> list[str]:
+        """What a reader of its figure on these rows must know."""
+        return []
 
     def confirm(self, trials: Sequence[tuple[Case, Edits]]) -> list[bool]:
         """Whether each edited text fools the model in its ordinary forward pass."""

@@ -26,11 +26,20 @@ METHODS = {
     "greedy": "attacks.greedy:Greedy",
     "beam": "attacks.greedy:BeamSearch",
     "random": "attacks.random_search:RandomSearch",
+    "label_only": "attacks.recipes.label_only:LabelOnly",
+    "standard": "attacks.standard:Standard",
     "hotflip_cosine": "attacks.recipes.hotflip_free:CosineHotFlip",
     "hotflip_free": "attacks.recipes.hotflip_free:FreeHotFlip",
     "fgsm": "attacks.recipes.fgsm:Fgsm",
+    "fgsm_raw": "attacks.recipes.fgsm:RawFgsm",
     "textfooler": "attacks.recipes.textfooler:TextFooler",
     "textbugger": "attacks.recipes.textbugger:TextBugger",
+    "textbugger_chars": "attacks.recipes.textbugger:CharacterBugs",
+    "deepwordbug": "attacks.recipes.deepwordbug:DeepWordBug",
+    "pwws": "attacks.recipes.pwws:Pwws",
+    "bert_attack": "attacks.recipes.bert_attack:BertAttack",
+    "charmer": "attacks.recipes.charmer:Charmer",
+    "replay": "attacks.replay:Replay",
 }
 _GROUPS = {"attacks": "Attack", "verifiers": "Verifier"}
 
@@ -90,7 +99,8 @@ def named_methods(context: Context, names: Sequence[str]) -> list[Method]:
 
 
 def _readers(names: Sequence[str], limits: AuditSpec) -> list[type[Method]]:
-    return [method_named(name) for name in [*names, *["transfer"] * bool(limits.surrogate)]]
+    implied = ["transfer"] * bool(limits.surrogate) + ["replay"] * bool(limits.replay)
+    return [method_named(name) for name in [*names, *implied]]
 
 
 def resource_hashes(names: Sequence[str], limits: AuditSpec) -> dict[str, object]:

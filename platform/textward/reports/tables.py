@@ -139,13 +139,16 @@ def attacks_of(result: AuditResult) -> dict[str, MethodResult]:
 
 def attack_table(result: AuditResult) -> Table:
     both = [f"{FIGURE_NAMES[name]} %".replace("_", " ") for name in result.evaluations]
+    counted = any(it.authors_count is not None for it in result.methods.values())
+    both += ["authors' count %"] * counted
     header = ["attack", "candidates", f"{result.measure} %", *both, "macro-F1"]
     rows: list[list[Cell]] = [
         [
-            name,
+            f"{name} (version {it.version})" if it.version else name,
             "its own" if it.own_candidates else "the threat's",
             Estimate(it.accuracy[str(result.delta)], it.interval or (0, 1)),
             *map(percent, it.evaluations.values()),
+            *[_number(it.authors_count, 100)] * counted,
             *(_number(share, 100) for share in (it.macro_f1, it.success_rate)),
             *map(_number, (it.mean_queries, it.mean_edits)),
         ]

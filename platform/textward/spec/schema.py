@@ -22,6 +22,9 @@ from textward.spec.ranges import KINDS
 MAX_DELTA = 1000
 DEFAULT_MAX_QUERIES = 5_000
 DEFAULT_MAX_STATES = 20_000_000
+METHOD_PRESETS = {
+    "siena_paper": ("hotflip_free", "hotflip_cosine", "fgsm_raw", "textfooler", "textbugger_chars")
+}
 
 Level = Literal["char", "word"]
 Objective = Literal[
@@ -59,6 +62,11 @@ def option(
         description=text,
         json_schema_extra={"flag": flag, "metavar": metavar, "typed": typed},
     )
+
+
+def later(default: Any) -> Any:
+    """A key that a release did not know. At its default it is not written, so hashes stay."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Settings(BaseModel):
@@ -238,13 +246,29 @@ class AuditSpec(GoalSpec):
     )
     surrogate: str | None = option(None, "The model that `transfer` attacks.", metavar="MODEL")
     transfer_with: str = option("greedy", "The attack that runs on the surrogate.")
-    synonyms: str = option("synonyms_counterfitted", "The table of TextFooler and TextBugger.")
+    synonyms: str = option("synonyms_counterfitted", "The synonym table of the word attacks.")
     synonym_vectors: str | None = option(None, "Take their synonyms from these vectors instead.")
     encoder: str = option(
         "sentence-transformers/all-MiniLM-L6-v2", "The model with which they compare sentences."
     )
+    masked_model: str = option(
+        "google-bert/bert-base-uncased", "The model that proposes the words of `bert_attack`."
+    )
+    replay: str | None = option(
+        None, "Try this file's texts: a TextAttack log, or original and changed.", metavar="FILE"
+    )
+    votes: Annotated[int, Field(ge=16, le=10**7, strict=True)] = option(
+        4000, "The most noisy copies of a text that `smoothing` counts."
+    )
+    alpha: Probability = option(0.05, "The chance that a radius of `smoothing` may be wrong.")
+
+    @field_validator("methods")
+    @classmethod
+    def _with_presets(cls, names: list[str]) -> list[str]:
+        return [it for name in names for it in METHOD_PRESETS.get(name, [name])]
 
 
+AUDIT_PATHS = ("surrogate", "synonyms", "synonym_vectors", "encoder", "masked_model", "replay")
 SCAN_TIME = "5m"
 SCAN_KEYS = (*GoalSpec.model_fields, "limit", "max_queries")  # of `AuditSpec`, besides the time
 

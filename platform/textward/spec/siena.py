@@ -1,16 +1,27 @@
 """The keys of the `siena` defense, which are also the flags of `textward patch`."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from textward.spec.schema import Count, Dropout, Positive, Settings, Share, Weight, option
 
 Depth = Annotated[int, Field(ge=1, le=16, strict=True)]
+Source = Literal["paper", "authors"]  # as the paper writes it, or as its authors' code does it
+
+_AUTHORS = {
+    **dict.fromkeys(("head_form", "gate_noise", "beta_rule"), "authors"),
+    "train_gate": False,
+    "tau_train": 1.0,
+    "tau_test": 0.01,
+    "beta_every": 1,
+    "dropout": 0.5,
+}
 
 
 class SienaOptions(Settings):
+    preset: Source = option("paper", "Follow the paper, or its authors' code.")
     tau_train: Positive = option(0.1, "τ in training.")
     tau_test: Positive | Annotated[tuple[Positive, ...], Field(min_length=1)] = option(
         0.1, "τ at inference."
@@ -22,8 +33,18 @@ class SienaOptions(Settings):
     head_size: Count = 128
     dropout: Dropout | None = None  # on the features; by default the base's own, if it names one
     stochastic: bool = True  # the SE module
-    multi_expert: bool = True  # the ME module; without it every head has one hidden layer
+    multi_expert: bool = True  # the ME module; without it every head has the first candidate
     max_drop: Share = 0.01
+    head_form: Source = "paper"
+    gate_noise: Source = "paper"
+    beta_rule: Source = "paper"
+    train_gate: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_preset(cls, keys: Any) -> Any:
+        authors = isinstance(keys, dict) and keys.get("preset") == "authors"
+        return _AUTHORS | keys if authors else keys
 
     def taus(self) -> Sequence[float]:
         return self.tau_test if isinstance(self.tau_test, tuple) else [self.tau_test]

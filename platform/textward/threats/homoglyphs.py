@@ -2,6 +2,8 @@
 
 import unicodedata
 
+LOOK_ALIKES = {"o": "0", "l": "1", "i": "1", "a": "@", "e": "3", "s": "5"}  # on any keyboard
+
 _CYRILLIC = {
     "a": "A",
     "c": "ES",

@@ -117,10 +117,16 @@ class Plan:
             for it in splits
             for path in (*it.train.sources, *it.test.sources, *it.validation.sources)
         ]
-        return [*data, *map(_origin, self.architectures), self.spec.audit.surrogate]
+        return [
+            *data,
+            *map(_origin, self.architectures),
+            self.spec.audit.surrogate,
+            self.spec.audit.replay,
+        ]
 
     def validation(self, model: Classifier, methods: Sequence[str] = ()) -> Context:
-        own = {"methods": list(methods), "max_queries": self.validation_queries, "surrogate": None}
+        own = {"methods": list(methods), "max_queries": self.validation_queries}
+        own |= dict.fromkeys(("surrogate", "replay"))
         return Context(model, self.threat, self.spec.audit.model_copy(update=own))
 
     def test(self, model: Classifier) -> Context:

@@ -106,7 +106,7 @@ class Template:
         training = {key: values.pop(key) for key in TrainingSpec.model_fields if key in values}
         kind = dict(self.starts.values())[model.source] if isinstance(model, Start) else model.kind
         options = validate(defense.schema, values, where)
-        steps, defaults = defense.fine_tuning_steps(options), defense.training_defaults
+        steps, defaults = defense.fine_tuning_steps(options), defense.default_training(options)
         if kind not in WRAPPERS and (steps or not defense.patches):
             defaults = schema_named(kind).training_defaults | (defaults if steps else {})
         fixed = {} if steps is None else {"steps": max(steps, 1)}

@@ -14,7 +14,7 @@ from textward.training.plan import PUBLISHED_ATTACKS, Plan
 _LATER_KEYS: Any = {
     "data": {"__all__": {"skip_labels"}},
     "threat": {"append"},
-    "audit": {"time", *GoalSpec.model_fields},
+    "audit": {"time", "masked_model", "replay", "votes", "alpha", *GoalSpec.model_fields},
 }
 
 

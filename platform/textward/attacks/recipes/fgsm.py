@@ -1,6 +1,7 @@
 """The `fgsm` attack (Goodfellow et al. 2015), mapped back to words (Behjati et al. 2019)."""
 
 import numpy as np
+from scipy.special import expit
 
 from textward.attacks.gradients import Gradients
 from textward.attacks.lexicon import Best, LexiconAttack
@@ -21,6 +22,10 @@ class Fgsm(LexiconAttack):
 
     name = "fgsm"
 
+    def direction(self, gradient: Floats, odds: float) -> Floats:
+        """The step for ε = 1, from the gradient of the log odds."""
+        return -np.sign(gradient)
+
     def search(self, target: Target) -> Search:
         made: Edits = ()
         points: dict[int, Floats] = {}
@@ -33,9 +38,8 @@ class Fgsm(LexiconAttack):
                 originals = {unit.start: unit for unit in units}
             units = [unit for unit in units if unit.start in originals]
             for unit in units:
-                points[unit.start] = points.get(unit.start, unit.vector) - _EPSILON * np.sign(
-                    unit.gradient
-                )
+                step = _EPSILON * self.direction(unit.gradient, gradient.odds)
+                points[unit.start] = points.get(unit.start, unit.vector) + step
             nearest = yield Best(
                 self.words.directions, np.stack([points[it.start] for it in units])
             )
@@ -48,3 +52,12 @@ class Fgsm(LexiconAttack):
             yield from target.explore([made])
             if target.fooled:
                 return
+
+
+class RawFgsm(Fgsm):
+    """The SIENA paper's step: ε times the loss's gradient, which fades where a model is sure."""
+
+    name = "fgsm_raw"
+
+    def direction(self, gradient: Floats, odds: float) -> Floats:
+        return -float(expit(-odds)) * gradient

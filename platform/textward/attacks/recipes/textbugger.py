@@ -1,4 +1,4 @@
-"""The black-box `textbugger` attack (Li et al. 2019)."""
+"""The black-box `textbugger` attack (Li et al. 2019), and its character bugs alone."""
 
 import random
 from collections.abc import Generator
@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import regex
 
-from textward.attacks.constraints import ConstrainedAttack, Span
+from textward.attacks.by_word import Meaning, Span, WordAttack, whole_text
+from textward.attacks.english import is_stop_word
 from textward.attacks.search import Query, Request, Search, Target
+from textward.threats.homoglyphs import LOOK_ALIKES, homoglyphs
 from textward.threats.keyboards import KEYBOARDS
 from textward.threats.rules import take_case
-from textward.threats.space import Edit, with_edit
+from textward.threats.space import Edit
 from textward.threats.words import WORD
 
 _LEAST_COSINE = 0.8
 _NEAREST_WORDS = 5
-_LOOK_ALIKES = {"o": "0", "l": "1", "i": "1", "a": "@", "e": "3", "s": "5"}
+_HOMOGLYPHS = homoglyphs()
 _SENTENCE = regex.compile(r"\S.*?(?:[.!?]+(?=\s)|$)", regex.DOTALL)
 
 
@@ -36,14 +38,16 @@ def character_bugs(word: str, rng: random.Random) -> list[str]:
     if letters := [at for at, letter in enumerate(word) if letter.lower() in keys]:
         at = rng.choice(letters)
         letter = word[at].lower()
-        looks_alike = letter in _LOOK_ALIKES and rng.random() < 0.5
-        new = _LOOK_ALIKES[letter] if looks_alike else rng.choice(keys[letter])
+        looks_alike = letter in LOOK_ALIKES and rng.random() < 0.5
+        new = LOOK_ALIKES[letter] if looks_alike else rng.choice(keys[letter])
         bugs.append(word[:at] + take_case(new, word[at]) + word[at + 1 :])
     return bugs
 
 
-class TextBugger(ConstrainedAttack):
-    name = "textbugger"
+class CharacterBugs(WordAttack):
+    """TextBugger as SIENA's authors run it: no other words, and no test of similarity."""
+
+    name = "textbugger_chars"
 
     def _sentences(self, target: Target) -> Generator[Request, Any, list[Span]]:
         """Those that support the label most, each scored alone, come first."""
@@ -54,28 +58,36 @@ class TextBugger(ConstrainedAttack):
         answer = yield Query([(Edit(0, start, ""), Edit(end, size, "")) for start, end in spans])
         return [spans[at] for at in np.argsort(-answer.odds, kind="stable")]
 
-    def _bug(self, target: Target, span: Span) -> Generator[Request, Any, bool]:
-        """Take the bug that helps most and keeps the meaning. False if none keeps it."""
-        word = target.text[slice(*span)]
-        bugs = [*character_bugs(word, target.rng), *self.synonyms(word)[:_NEAREST_WORDS]]
-        candidates = [with_edit(target.result, Edit(*span, bug)) for bug in dict.fromkeys(bugs)]
-        if not candidates:
-            return True
-        answer = yield Query(candidates)
-        order = np.lexsort((answer.odds, ~answer.flips))
-        helping = [at for at in order if answer.flips[at] or answer.odds[at] < target.odds]
-        for at in helping:
-            (cosine,) = yield self.similarity([(target.text, target.spell(candidates[at]))])
-            if cosine >= _LEAST_COSINE:
-                target.settle(candidates[at], answer.odds[at], answer.flips[at])
-                return True
-        return not (helping and target.result)
+    def bugs(self, word: str, rng: random.Random) -> list[str]:
+        return character_bugs(word, rng)
 
     def search(self, target: Target) -> Search:
-        for start, end in (yield from self._sentences(target)):
-            words = [match.span() for match in WORD.finditer(target.text, start, end)]
-            for span in (yield from self.by_importance(target, words)):
-                if len(target.result) == target.space.delta:
+        """Stop words are ranked and bugged only once the others have failed."""
+        sentences, text = (yield from self._sentences(target)), target.text
+        for stop_words in (False, True):
+            for start, end in sentences:
+                if target.fooled or len(target.result) == target.space.delta:
                     return
-                if not (yield from self._bug(target, span)) or target.fooled:
-                    return
+                words = WORD.finditer(text, start, end)
+                spans = [it.span() for it in words if is_stop_word(it[0]) == stop_words]
+                ranked = yield from self.by_importance(target, spans)
+                yield from self.in_turn(
+                    target, ranked, lambda span: self.bugs(text[slice(*span)], target.rng)
+                )
+
+
+class TextBugger(CharacterBugs):
+    name = "textbugger"
+    uses_synonyms = True
+    uses_encoder = True
+
+    def meaning(self, target: Target, span: Span) -> Meaning:
+        return whole_text(target, span, _LEAST_COSINE)
+
+    def bugs(self, word: str, rng: random.Random) -> list[str]:
+        foreign = [
+            word[:at] + _HOMOGLYPHS[letter][0] + word[at + 1 :]
+            for at, letter in enumerate(word)
+            if letter in _HOMOGLYPHS
+        ]
+        return [*character_bugs(word, rng), *self.synonyms(word)[:_NEAREST_WORDS], *foreign]

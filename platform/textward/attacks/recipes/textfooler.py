@@ -1,62 +1,43 @@
 """The `textfooler` attack (Jin et al. 2020)."""
 
-import numpy as np
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
-from textward.attacks.constraints import ConstrainedAttack, Span
-from textward.attacks.english import is_stop_word, same_part_of_speech
+from textward.attacks.by_word import Meaning, Span, WordAttack, content_words
+from textward.attacks.english import same_part_of_speech
 from textward.attacks.gradients import moved
-from textward.attacks.search import Query, Search, Target
-from textward.threats.space import Edit, Edits, with_edit
+from textward.attacks.search import Search, Target
+from textward.attacks.synonyms import widened
 from textward.threats.words import WORD
 
 _WINDOW = 15  # words
-# The authors bound the angle, at 0.5 and for short texts 0.9 radians.
-_LEAST_COSINE, _LEAST_COSINE_SHORT = 0.878, 0.622
+_LEAST_COSINE = 0.878  # an angle of 0.5 radians
 
 
-def _surroundings(current: str, span: Span) -> tuple[str, str, float]:
-    """What stands before and after a word in its window, and the cosine that must be kept."""
-    words = [match.span() for match in WORD.finditer(current)]
-    if len(words) < _WINDOW:
-        return current[: span[0]], current[span[1] :], _LEAST_COSINE_SHORT
-    place = sum(end <= span[0] for _, end in words)
-    first = min(max(place - _WINDOW // 2, 0), len(words) - _WINDOW)
-    start, end = words[first][0], words[first + _WINDOW - 1][1]
-    return current[start : span[0]], current[span[1] : end], _LEAST_COSINE
-
-
-class TextFooler(ConstrainedAttack):
+class TextFooler(WordAttack):
     name = "textfooler"
+    uses_synonyms = True
+    uses_encoder = True
 
-    def _replace(self, target: Target, span: Span, words: list[str]) -> Search:
-        """Take the most similar synonym that flips the label, or else the best that helps.
+    @cached_property
+    def find_synonyms(self) -> Callable[[str], Sequence[str]]:
+        return widened(self.context.limits)
 
-        The encoder costs more than most models, so it sees only what would be taken.
-        """
-        made = target.result
-        candidates: list[Edits] = [with_edit(made, Edit(*span, word)) for word in words]
-        answer = yield Query(candidates)
-        head, tail, least = _surroundings(target.spell(made), moved(made, *span))
-        before = head + target.text[slice(*span)] + tail
-        flipping = np.flatnonzero(answer.flips).tolist()
-        helping = np.flatnonzero(~answer.flips & (answer.odds < target.odds))
-        in_turn = [[at] for at in helping[np.argsort(answer.odds[helping], kind="stable")]]
-        for group in filter(None, [flipping, *in_turn]):
-            cosines = yield self.similarity((before, head + words[at] + tail) for at in group)
-            if cosines.max() >= least:
-                best = group[cosines.argmax()]
-                target.settle(candidates[best], answer.odds[best], answer.flips[best])
-                return
+    def meaning(self, target: Target, span: Span) -> Meaning | None:
+        """A window of the current text around the word. A shorter text is not tested."""
+        current, (start, end) = target.spell(target.result), moved(target.result, *span)
+        words = [match.span() for match in WORD.finditer(current)]
+        if len(words) < _WINDOW:
+            return None
+        place = sum(last <= start for _, last in words)
+        first = min(max(place - _WINDOW // 2, 0), len(words) - _WINDOW)
+        low, high = words[first][0], words[first + _WINDOW - 1][1]
+        return Meaning(current[low:high], current[low:start], current[end:high], _LEAST_COSINE)
+
+    def candidates(self, word: str) -> list[str]:
+        return [it for it in self.synonyms(word) if same_part_of_speech(word, it)]
 
     def search(self, target: Target) -> Search:
-        options = {
-            match.span(): [
-                it for it in self.synonyms(match[0]) if same_part_of_speech(match[0], it)
-            ]
-            for match in WORD.finditer(target.text)
-            if not is_stop_word(match[0])
-        }
-        for span in (yield from self.by_importance(target, [it for it in options if options[it]])):
-            if target.fooled or len(target.result) == target.space.delta:
-                return
-            yield from self._replace(target, span, options[span])
+        options = {span: self.candidates(it) for span, it in content_words(target.text).items()}
+        ranked = yield from self.by_importance(target, [it for it in options if options[it]])
+        yield from self.in_turn(target, ranked, options.__getitem__)

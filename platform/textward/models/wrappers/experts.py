@@ -13,7 +13,7 @@ def candidate(features: int, size: int, depth: int, classes: int) -> nn.Sequenti
     layers: list[nn.Module] = []
     for pair in pairwise([features, *[size] * depth]):
         layers += [nn.Linear(*pair), nn.ReLU()]
-    output = nn.Linear(size, classes)
+    output = nn.Linear(size if depth else features, classes)
     nn.init.constant_(output.bias, _ALIVE)
     return nn.Sequential(*layers, output)
 
@@ -49,10 +49,11 @@ class Heads(nn.Module):
         return (by_head * self.beta.softmax(1)[:, :, None]).sum(2)
 
 
-def combine(votes: Tensor, scales: Tensor, tau: float) -> Tensor:
+def combine(votes: Tensor, scales: Tensor, tau: float, factors: Tensor | None = None) -> Tensor:
     """Combine the heads' logits with the gate's weights (Eq. 3 and 5). τ is an inverse temperature.
 
-    `votes` is ReLU(ỹ), [..., head, class]; `scales` is s with its noise, [..., head].
+    `votes` is ReLU(ỹ), [..., head, class]; `scales` is s with its noise, [..., head]. Outside the
+    softmax, `factors` stand in for it if they are given.
     """
-    weights = (tau * scales).softmax(-1) * scales
+    weights = (tau * scales).softmax(-1) * (scales if factors is None else factors)
     return (weights[..., None] * votes).mean(-2)

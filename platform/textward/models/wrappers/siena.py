@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -19,19 +20,23 @@ from textward.models.devices import as_array
 from textward.models.network import Embedded, Network
 from textward.models.wrappers.base import Patch
 from textward.models.wrappers.experts import Heads, combine
-from textward.spec.schema import Count, Dropout, Positive, Settings
-from textward.spec.siena import Depth
+from textward.spec.schema import Count, Dropout, Positive, Settings, later
+from textward.spec.siena import Source
 
 _BATCH = 2048
 
 
 class SienaSettings(Settings):
     kind: Literal["siena"] = "siena"
-    depths: list[list[Depth]]  # for each head, its candidates' hidden layers
+    depths: list[
+        list[Annotated[int, Field(ge=0, le=16)]]
+    ]  # for each head, its candidates' hidden layers
     head_size: Count
     tau_test: Positive
     stochastic: bool  # without it there is no gate, and the heads' logits are averaged
     dropout: Dropout = 0.0
+    head_form: Source = later("paper")  # the authors' heads end without a ReLU
+    gate_noise: Source = later("paper")  # theirs is inside the softmax only
 
 
 @dataclass(frozen=True)
@@ -96,13 +101,19 @@ class Siena(Patch):
     def feature_tensor(self, texts: Sequence[str], rough: bool = False) -> Tensor:
         return torch.from_numpy(self.feature_rows(texts, rough)).to(self.device)
 
-    def head_outputs(self, features: Tensor, blend: bool = False) -> Tensor:
-        """[text, head, class + 1]: each head's logits ỹ, then its s before the noise (Eq. 4)."""
+    def _votes(self, logits: Tensor) -> Tensor:
+        return logits.relu() if self.settings.head_form == "paper" else logits
+
+    def head_outputs(self, features: Tensor, blend: float = 0.0) -> Tensor:
+        """[text, head, class + 1]: each head's logits ỹ, then its s before the noise (Eq. 4).
+
+        With `blend`, ỹ is that many times the mix of the head's candidates.
+        """
         features = functional.dropout(features, self.settings.dropout, self.training)
-        logits = self.heads(features, blend)
+        logits = blend * self.heads(features, True) if blend else self.heads(features)
         if self.gate is None:
             return functional.pad(logits, (0, 1))
-        scales = self.gate(torch.cat([logits.relu().flatten(1), features], 1))
+        scales = self.gate(torch.cat([self._votes(logits).flatten(1), features], 1))
         return torch.cat([logits, scales[:, :, None]], 2)
 
     def decide(self, outputs: Tensor, keys: Keys, tau: float | None = None) -> Tensor:
@@ -111,7 +122,8 @@ class Siena(Patch):
         if self.gate is None:
             return logits.mean(2).expand(-1, keys.shape[1], -1)
         noise = torch.from_numpy(gumbel(keys, scales.shape[2])).to(scales)
-        return combine(logits.relu(), scales + noise, tau or self.settings.tau_test)
+        factors = scales if self.settings.gate_noise == "authors" else None
+        return combine(self._votes(logits), scales + noise, tau or self.settings.tau_test, factors)
 
     @property
     def multi_head(self) -> Self:

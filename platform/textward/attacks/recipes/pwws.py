@@ -1,0 +1,35 @@
+"""The `pwws` attack (Ren et al. 2019): probability-weighted word saliency."""
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from textward.attacks.by_word import UNKNOWN, WordAttack, content_words
+from textward.attacks.search import Query, Search, Target
+from textward.threats.space import Edit
+
+
+class Pwws(WordAttack):
+    """Words go by the softmax of their saliencies, times their best synonym's drop in p(true)."""
+
+    name = "pwws"
+    uses_synonyms = True
+
+    def search(self, target: Target) -> Search:
+        options = {span: self.synonyms(it) for span, it in content_words(target.text).items()}
+        spans = [it for it in options if options[it]][: max(target.left // 4, 1)]
+        if not spans or not target.space.delta:
+            return
+        first, kept = target.odds, target.left // 4  # those queries are kept for the edits
+        answer = yield Query([(Edit(*span, UNKNOWN),) for span in spans])
+        drops = np.zeros(len(spans))
+        for at in np.argsort(answer.odds, kind="stable").tolist():
+            singles = [(Edit(*spans[at], word),) for word in options[spans[at]]]
+            tried = yield from target.explore(singles, first=len(singles))
+            if target.fooled:
+                return
+            drops[at] = expit(first) - expit(min(odds for _, odds in tried))
+            if target.left <= kept:
+                break
+        order = np.argsort(-softmax(expit(first) - expit(answer.odds)) * drops, kind="stable")
+        target.settle((), first, False)
+        yield from self.in_turn(target, [spans[at] for at in order], options.__getitem__)
