@@ -4,4 +4,7 @@ from textward.spec.ranges import Range
 
 
 def space(delta: int) -> dict[str, Range]:
-    return {"words": Range("choice", (5000, 10_000, 20_000)), "noise": Range("uniform", (0.1, 0.6))}
+    return {
+        "words": Range("choice", (10_000, 20_000, 30_000)),
+        "noise": Range("uniform", (0.1, 0.6)),
+    }

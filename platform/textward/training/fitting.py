@@ -24,7 +24,7 @@ from textward.models.devices import best_device, seeded, threads
 from textward.models.network import Network
 from textward.models.storage import BASE_FOLDER
 from textward.training.backbones import Backbone
-from textward.training.plan import PUBLISHED_ATTACKS, Plan, Study
+from textward.training.plan import Plan, Study
 from textward.training.recipe import Recipe, Start
 from textward.training.scores import Score
 from textward.training.trainer import Trainer
@@ -106,8 +106,8 @@ class Fit:
         plan, defense, whole = self.plan, self.trainer.defense, self.study.splits.validation
         defense.adopt(variant)
         data, published = self._validation_rows(), None
-        if "published" in plan.figures:
-            result = run_audit(plan.validation(self.model, PUBLISHED_ATTACKS), data, adaptive=False)
+        if attacks := plan.published_attacks:
+            result = run_audit(plan.validation(self.model, attacks), data, adaptive=False)
             budget = str(plan.threat.delta)
             published = statistics.fmean(
                 0.0 if it.skipped else it.accuracy.get(budget, result.accuracy.clean)

@@ -40,8 +40,6 @@ from textward.training.recipe import Start, Template
 
 DefaultSpace = Callable[[str, int, str], Mapping[str, Range]]
 
-PUBLISHED_ATTACKS = ("fgsm", "textbugger")  # the SIENA paper chooses by their mean
-
 _FIGURES = {
     "clean_accuracy": "clean",
     "proven_accuracy": "lower",
@@ -81,6 +79,14 @@ class Plan:
         """The figures of a `Score` that the objectives stand for. The first picks winners."""
         robust = "lower" if self.provable else "upper"
         return [_FIGURES.get(objective, robust) for objective in self.spec.search.objective]
+
+    @property
+    def published_attacks(self) -> tuple[str, ...]:
+        """The SIENA paper chooses by their mean. It gets its own settings if the audit has them."""
+        if "published" not in self.figures:
+            return ()
+        theirs = ("fgsm_raw", "textbugger_chars")
+        return theirs if set(theirs) <= set(self.spec.audit.methods) else ("fgsm", "textbugger")
 
     def resources_of(self, study: Study) -> Resources:
         """What a trial asks for: no GPU that it would leave idle, and it can use only one."""
@@ -266,5 +272,4 @@ def fetch_resources(plan: Plan, progress: Progress) -> None:
     limits = plan.spec.audit
     if limits.surrogate:
         model_folder(limits.surrogate)
-    published = PUBLISHED_ATTACKS if "published" in plan.figures else ()
-    require_resources([*limits.methods, *published], limits)
+    require_resources([*limits.methods, *plan.published_attacks], limits)

@@ -8,7 +8,7 @@ from textward.methods.registry import resource_hashes
 from textward.models.building import fetch_inputs
 from textward.models.pretrained import model_folder
 from textward.spec.schema import GoalSpec, Spec
-from textward.training.plan import PUBLISHED_ATTACKS, Plan
+from textward.training.plan import Plan
 
 # Keys that format 1 of the journal did not know, and so did not hash.
 _LATER_KEYS: Any = {
@@ -38,8 +38,7 @@ def _other_inputs(plan: Plan) -> Iterator[object]:
     limits = plan.spec.audit
     if limits.surrogate:
         yield content_hash(model_folder(limits.surrogate))
-    published = PUBLISHED_ATTACKS if "published" in plan.figures else ()
-    yield resource_hashes([*limits.methods, *published], limits)
+    yield resource_hashes([*limits.methods, *plan.published_attacks], limits)
 
 
 def sweep_subject(spec: Spec, plan: Plan) -> str:

@@ -5,8 +5,10 @@ from typing import Any
 
 from textward.attacks.driver import Attack
 from textward.attacks.search import Query, Request, Search, Target
+from textward.base.spool import batched
 from textward.threats.space import Edit, Edits, clashes, with_edit
 
+_AT_ONCE = 8
 _IDLE_ROUNDS = 50  # in a row; the space is then so small that every try repeats
 
 
@@ -21,10 +23,7 @@ def _random_edits(target: Target) -> list[Edit]:
 
 
 def _ordered(edits: list[Edit]) -> Edits:
-    ordered: Edits = ()
-    for edit in edits:
-        ordered = with_edit(ordered, edit)
-    return ordered
+    return with_edit(tuple(edits[1:]), edits[0]) if edits else ()
 
 
 class LabelOnly(Attack):
@@ -39,12 +38,13 @@ class LabelOnly(Attack):
         self, target: Target, tries: list[list[Edit]]
     ) -> Generator[Request, Any, list[Edit]]:
         """The first of the tries that fools the model, or no edits."""
-        for edits in tries:
-            answer = yield Query([ordered := _ordered(edits)])
-            if answer.flips[0]:
-                if len(ordered) <= target.space.delta:
-                    target.settle(ordered, answer.odds[0], True)
-                return edits
+        for part in batched(tries, _AT_ONCE):
+            answer = yield Query(list(map(_ordered, part)))
+            for edits, odds, flips in zip(part, answer.odds, answer.flips, strict=True):
+                if flips:
+                    if len(edits) <= target.space.delta:
+                        target.settle(_ordered(edits), odds, True)
+                    return edits
         return []
 
     def search(self, target: Target) -> Search:

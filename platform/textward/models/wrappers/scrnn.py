@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -12,22 +13,28 @@ from textward.base.arrays import Ints
 from textward.models.batching import length_groups
 from textward.models.network import Network, pad_rows
 from textward.models.wrappers.base import Patch, TextWrapper
-from textward.spec.schema import Count, Settings
+from textward.models.wrappers.typos import KINDS, mended, sources
+from textward.spec.schema import Count, Settings, later
 from textward.threats.rules import take_case
-from textward.threats.space import Edit, apply_edits
+from textward.threats.space import Edit, Edits, apply_edits, clashes, with_edit
 from textward.threats.words import WORD
 
 NO_WORD = 0  # the class of a rare word, which is passed through as it is
-SHORTEST = 3  # shorter words are neither garbled in training nor corrected
 
 _BATCH_WORDS = 8192
+_REMEMBERED = 100_000  # strange words
 _SHARPNESS = 2.0  # how much a letter's difference counts at first
+_ONE_TYPO = 8.0  # what being one typo away adds to a word's score at first
+_SPLIT = 0.05  # the chance that a word is split, against two words being what they seem
+_STRANGE = 1e-9  # the frequency of a word that is not known
 
 
 class RecogniserSettings(Settings):
     kind: Literal["scrnn"] = "scrnn"
     words: list[str]  # in lower case
     units: Count
+    # It knows single typos, reads two-letter words and joins split ones. Release 0.1's do not.
+    typos: bool = later(False)
 
 
 def words_of(text: str) -> list[str]:
@@ -38,7 +45,7 @@ class Recogniser(Patch, TextWrapper):
     """Corrects misspelt words, reading each as its first letter, inner letters and last letter.
 
     A word's score is its likeness in spelling plus what a bidirectional LSTM makes of the
-    sentence. Words that the recogniser knows are left as they are.
+    sentence, and more if one typo explains it. Known words are left as they are.
     """
 
     kind = "scrnn"
@@ -55,6 +62,10 @@ class Recogniser(Patch, TextWrapper):
         self.fit = nn.Linear(2 * settings.units, len(self.classes) + 1)
         self.sharpness = nn.Parameter(torch.tensor(_SHARPNESS))
         self.rarity = nn.Parameter(torch.tensor(4.0))  # the distance at which no word fits
+        self.typo_gains = (
+            nn.Parameter(torch.full([len(KINDS)], _ONE_TYPO)) if settings.typos else None
+        )
+        self._sources: dict[str, dict[int, int]] = {}
         with torch.no_grad():  # the words come most frequent first, so Zipf's law is the prior
             self.fit.bias[1:] = -0.5 * torch.arange(1, len(self.classes) + 1).log()
         self.eval()
@@ -90,15 +101,63 @@ class Recogniser(Patch, TextWrapper):
         )
         distances = torch.cat([self.rarity.expand(len(asked), 1), distances], 1)
         logits: Tensor = self.fit(context[at]) - self.sharpness * distances
-        return logits
+        if self.typo_gains is None:
+            return logits
+        near = [self._near(sentences[row][at]) for row, at in asked.tolist()]
+        cells = [(row, *it) for row, own in enumerate(near) for it in own.items()]
+        places, classes, kinds = (
+            torch.tensor(cells, dtype=torch.long, device=self.device).view(-1, 3).T
+        )
+        return logits.index_put((places, classes), self.typo_gains[kinds], accumulate=True)
+
+    def _near(self, word: str) -> dict[int, int]:
+        if word not in self._sources:
+            if len(self._sources) > _REMEMBERED:
+                self._sources.clear()
+            self._sources[word] = sources(word, self.classes)
+        return self._sources[word]
 
     def is_strange(self, word: str) -> bool:
-        return len(word) >= SHORTEST and word not in self.classes
+        if word in self.classes:
+            return False
+        return len(word) > 1 and not word.isdigit() if self.settings.typos else len(word) > 2
+
+    def _frequency(self, word: str) -> float:
+        """By Zipf's law. A lone letter is frequent only as a word: `s` and `t` end contractions."""
+        real = word in self.classes and (len(word) > 1 or word in "ai")
+        return 0.1 / self.classes[word] if real else _STRANGE
+
+    def _joins(self, text: str) -> list[Edit]:
+        """Edits that put split words together again, where the whole is likelier than its parts."""
+        found = []
+        for one, other in pairwise(WORD.finditer(text)):
+            if other.start() == one.end() + 1:
+                first, second = one[0].lower(), other[0].lower()
+                word = max(mended(first, text[one.end()], second), key=self._frequency)
+                gain = (
+                    _SPLIT
+                    * self._frequency(word)
+                    / self._frequency(first)
+                    / self._frequency(second)
+                )
+                if word in self.classes and gain > 1:
+                    found.append((gain, Edit(one.start(), other.end(), take_case(word, one[0]))))
+        joins: Edits = ()
+        for _, edit in sorted(found, reverse=True):
+            joins = joins if clashes(joins, edit) else with_edit(joins, edit)
+        return list(joins)
+
+    def _words(self, text: str) -> list[Edit]:
+        """Each word's span and its letters, with split words joined."""
+        joins = self._joins(text) if self.settings.typos else []
+        inside = {at for start, end, _ in joins for at in range(start, end)}
+        others = (Edit(*it.span(), it[0]) for it in WORD.finditer(text) if it.start() not in inside)
+        return sorted([*joins, *others])
 
     @torch.no_grad()
     def corrections(self, texts: Sequence[str]) -> list[list[Edit]]:
-        sentences = [words_of(text) for text in texts]
-        edits: list[list[Edit]] = [[] for _ in texts]
+        read = list(map(self._words, texts))
+        sentences = [[it.replacement.lower() for it in words] for words in read]
         doubtful = [row for row, words in enumerate(sentences) if any(map(self.is_strange, words))]
         for group in length_groups([len(sentences[row]) for row in doubtful], _BATCH_WORDS, 1.0):
             rows = [doubtful[at] for at in group]
@@ -109,12 +168,15 @@ class Recogniser(Patch, TextWrapper):
                 if self.is_strange(word)
             ]
             logits = self.word_logits([sentences[row] for row in rows], np.array(asked))
-            matches = [list(WORD.finditer(texts[row])) for row in rows]
             for (place, at), found in zip(asked, logits.argmax(1).tolist(), strict=True):
                 if found != NO_WORD:
-                    match, word = matches[place][at], self.settings.words[found - 1]
-                    edits[rows[place]].append(Edit(*match.span(), take_case(word, match[0])))
-        return edits
+                    start, end, seen = read[rows[place]][at]
+                    word = take_case(self.settings.words[found - 1], seen)
+                    read[rows[place]][at] = Edit(start, end, word)
+        return [
+            [it for it in words if it.replacement != text[it.start : it.end]]
+            for text, words in zip(texts, read, strict=True)
+        ]
 
     def rewrite(self, texts: Sequence[str]) -> list[str]:
         return list(map(apply_edits, texts, self.corrections(texts)))
