@@ -1,6 +1,6 @@
-"""Our `greedy` beside TextAttack's greedy search: one model, sample, table and budget.
+"""Our attacks beside TextAttack's: one model, sample, set of synonyms and sentence encoder.
 
-Usage: python benchmarks/against_textattack.py   (takes about five minutes)
+Usage: python benchmarks/against_textattack.py [ATTACK...]   (all take about half an hour)
 The first run installs TextAttack into an environment of its own, inside this one. Times are
 CPU seconds.
 """
@@ -13,15 +13,27 @@ import time
 import venv
 from pathlib import Path
 
+import regex
+
 from measure import begin, report
 from textward import Threat, load_data, load_model
+from textward.attacks.english import is_stop_word
 from textward.evaluation.audit import run_audit
 from textward.methods.context import Context
+from textward.methods.registry import method_named
 from textward.models.pretrained import model_folder
 from textward.spec.schema import AuditSpec
+from textward.threats.words import WORD
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TEXTS, STOCK_TEXTS = 30, 2  # the stock wrapper pads each query to 512 tokens
+# For each attack: δ, then each run's texts, whether TextAttack keeps its stock wrapper (which pads
+# every query to 512 tokens), and the speed-up and the lead in success that we aim for.
+RUNS = {
+    "greedy": (3, [(30, False, 1.5, 0), (2, True, 5, 0)]),
+    **dict.fromkeys(
+        ("deepwordbug", "pwws", "textbugger", "textfooler"), (100, [(100, False, 1.5, -0.03)])
+    ),
+}
 
 
 def their_python():
@@ -34,11 +46,25 @@ def their_python():
     return home / "bin" / "python"
 
 
-def theirs(context, data, stock):
+def candidates(name, context, words):
+    if name == "greedy":
+        return context.threat.table
+    attack = method_named(name)(context)
+    find = attack.candidates if name == "textfooler" else attack.synonyms
+    return {word: find(word) for word in words}
+
+
+def theirs(name, context, data, stock):
+    words = {
+        it for text in data.texts for it in [*WORD.findall(text), *regex.findall(r"\w+", text)]
+    }
     job = {
+        "attack": name,
         "model": str(model_folder(MODEL)),
+        "encoder": str(model_folder(context.limits.encoder)),
         "rows": list(zip(data.texts, data.label_ids(context.model.labels).tolist(), strict=True)),
-        "table": context.threat.table,
+        "table": candidates(name, context, words),
+        "stop_words": list(filter(is_stop_word, words)),
         "delta": context.threat.delta,
         "queries": context.limits.max_queries,
         "stock": stock,
@@ -51,35 +77,40 @@ def theirs(context, data, stock):
         return json.loads(answered.read_text())
 
 
-def ours(context, data):
+def ours(name, context, data):
     """The whole audit: the clean pass, the search and the replay."""
     began = time.process_time()
-    result = run_audit(context, data)
-    seconds, queries = time.process_time() - began, sum(row.queries for row in result.rows)
-    return {"seconds": seconds, "accuracy": result.accuracy.upper, "queries": queries}
+    found = run_audit(context, data).methods[name]
+    seconds = time.process_time() - began
+    return {"seconds": seconds, "success": found.success_rate, "queries": found.queries}
 
 
 def show(name, figures):
-    print(
-        "  {}: {seconds:.1f} s, {queries:,} queries, {accuracy:.1%} left".format(name, **figures),
-        flush=True,
-    )
+    line = "  {}: {seconds:.1f} s, {queries:,} queries, {success:.1%} success"
+    print(line.format(name, **figures), flush=True)
     return figures
 
 
 def main():
     begin()
-    threat = Threat("synonyms_counterfitted", 3)
-    context = Context(load_model(MODEL), threat, AuditSpec(methods=["greedy"]))
-    whole = load_data("sst2", "validation")
-    ours(context, whole.sample(1, 1))
-    for count, stock, target in ((TEXTS, False, 1.5), (STOCK_TEXTS, True, 5)):
-        data, wrapper = whole.sample(count, 0), "stock wrapper" if stock else "dynamic padding"
-        print(f"{count} texts, {wrapper}")
-        other = show("TextAttack", theirs(context, data, stock))
-        own = show("textward", ours(context, data))
-        report(f"TextAttack, {wrapper} / ours", other["seconds"] / own["seconds"], at_least=target)
-        report("accuracy left, ours - theirs", own["accuracy"] - other["accuracy"], at_most=0)
+    model, whole = load_model(MODEL), load_data("sst2", "validation")
+    for name in sys.argv[1:] or RUNS:
+        delta, runs = RUNS[name]
+        context = Context(model, Threat("synonyms_counterfitted", delta), AuditSpec(methods=[name]))
+        ours(name, context, whole.sample(1, 1))
+        for count, stock, speed, lead in runs:
+            data, title = whole.sample(count, 0), f"{name}{', stock wrapper' * stock}"
+            print(f"{title}, {count} texts", flush=True)
+            other = show("TextAttack", theirs(name, context, data, stock))
+            own = show("textward", ours(name, context, data))
+            report(
+                f"{title}: TextAttack's time / ours",
+                other["seconds"] / own["seconds"],
+                at_least=speed,
+            )
+            report(
+                f"{title}: their success - ours", other["success"] - own["success"], at_most=-lead
+            )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Every speed ratio of docs/results.md, with its target. It exits with 1 if one is missed.
 
-Usage: python benchmarks/run.py [NAME...]   (all take about an hour, and want an idle machine)
+Usage: python benchmarks/run.py [NAME...]   (all take about two hours, and want an idle machine)
 """
 
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 NAMES = [
     *("exact", "actors", "sweep_overhead", "scaling"),
     *("siena", "attack_overhead", "against_textattack", "ag_news", "encoder"),
-    *("cost", "search", "driver"),
+    *("cost", "search", "driver", "standard"),
 ]
 
 

@@ -43,6 +43,7 @@ class TrainResult:
     run_id: str | None
     faithful: bool  # a patch keeps its base's clean accuracy on validation, within `max_drop`
     warnings: list[str]
+    sample: int | None = None  # the validation texts behind the robust figures, unless all are
 
 
 def plan_of(spec: Spec, folder: Path, progress: Progress) -> Plan:
@@ -114,7 +115,14 @@ def train(
             log_costs(fit, model, run)
             output.commit()
     return TrainResult(
-        model, best.accuracy, best.step, best.constant, run.stored_id, best.faithful, plan.notes
+        model,
+        best.accuracy,
+        best.step,
+        best.constant,
+        run.stored_id,
+        best.faithful,
+        plan.notes,
+        best.sample,
     )
 
 

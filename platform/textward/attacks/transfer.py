@@ -28,7 +28,8 @@ class Transfer(Attack):
     def _on_surrogate(self, persistent: bool = False) -> Attack:
         context, surrogate = self.context, self.context.surrogate
         assert surrogate is not None, "model_obstacle() asks for one"
-        view = View(context.limits.draws if surrogate.random else 1, persistent=persistent)
+        draws = surrogate.draws_needed(context.limits.draws) if surrogate.random else 1
+        view = View(draws, persistent=persistent)
         theirs = replace(context, model=surrogate, meter=Meter())
         return direct_attack(context.limits.transfer_with)(theirs, view)
 

@@ -1,6 +1,8 @@
 """Random numbers that are a function of a key, so that no draw depends on another."""
 
 import hashlib
+import secrets
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,3 +32,25 @@ def gumbel(keys: Keys, count: int) -> Floats:
     uniform = ((branch(keys, count) >> np.uint64(12)) + 0.5) * 2.0**-52
     noise: Floats = -np.log(-np.log(uniform))
     return noise
+
+
+class KeySource:
+    """Keys for a random model's answers. With a seed, a text's n-th key is always the same."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._seed, self._seen = seed, Counter[int]()
+
+    def next_keys(self, texts: Sequence[str]) -> Keys:
+        """One key for each text, as [text, 1]."""
+        if self._seed is None:
+            return fresh_keys(len(texts))
+        keys = np.empty((len(texts), 1), np.uint64)
+        for row, text in enumerate(texts):
+            example = key_of(self._seed, text)
+            keys[row] = key_of(example, self._seen[example])
+            self._seen[example] += 1
+        return keys
+
+
+def fresh_keys(count: int) -> Keys:
+    return branch([secrets.randbits(64)], count).T

@@ -115,6 +115,7 @@ def train(
     say(
         f"Kept step {result.step:,}. On validation: {percent(scores.clean)}% clean, "
         f"{percent(scores.lower)}% proven, {percent(scores.upper)}% attacked."
+        + (f" The last two are estimates from {result.sample} texts." if result.sample else "")
     )
     warn([_CONSTANT] * result.constant)
     say(f"Model: {out / 'model'}")

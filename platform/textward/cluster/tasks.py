@@ -1,6 +1,6 @@
 """Running functions as Ray tasks that have a trial's resources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import ray
@@ -12,7 +12,7 @@ from textward.spec.schema import Resources
 Outcome = TypeVar("Outcome")
 
 
-def on_workers(jobs: list[tuple[Callable[[], Outcome], Resources]]) -> list[Outcome]:
+def on_workers(jobs: Sequence[tuple[Callable[[], Outcome], Resources]]) -> list[Outcome]:
     @ray.remote(max_calls=1)
     def call(job: Callable[[], Outcome]) -> Outcome:
         held_device()

@@ -27,7 +27,7 @@ def _columns(cells: list[object]) -> tuple[int, int] | None:
 @lru_cache(maxsize=2)
 def _read(path: Path, file_stamp: object) -> dict[str, list[str]]:
     sheet = read_sheet(path, Reading(), labelled=True)
-    rows = [list(sheet.header or ()), *(row.cells for row in sheet.rows)]
+    rows: list[list[object]] = [list(sheet.header or ()), *(row.cells for row in sheet.rows)]
     named = ((at, it) for at, row in enumerate(islice(rows, TITLE_ROWS)) if (it := _columns(row)))
     top, columns = next(named, (0, None))
     if columns is None and {len(it) for it in rows[1:] if not all(map(is_empty, it))} != {2}:

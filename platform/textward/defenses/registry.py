@@ -12,12 +12,14 @@ from textward.defenses.diversity import DiversityTraining
 from textward.defenses.embedding_adversarial import EmbeddingAdversarial
 from textward.defenses.ensemble import PlainEnsemble
 from textward.defenses.exact import ExactTraining
+from textward.defenses.freelb import FreeLb
 from textward.defenses.ibp import IntervalTraining
 from textward.defenses.mixup import Mixup
 from textward.defenses.none import Undefended
 from textward.defenses.robust_encoding import RobustEncoding
 from textward.defenses.scrnn import WordRecognition
 from textward.defenses.siena import SienaPatching
+from textward.defenses.smoothing import DeletionSmoothing, MaskSmoothing
 from textward.defenses.untouched import Untouched
 
 _ALL: list[type[Defense[Any]]] = [
@@ -32,6 +34,9 @@ _ALL: list[type[Defense[Any]]] = [
     AdaptiveDiversity,
     Mixup,
     EmbeddingAdversarial,
+    FreeLb,
+    DeletionSmoothing,
+    MaskSmoothing,
     WordRecognition,
     RobustEncoding,
     Untouched,

@@ -73,7 +73,8 @@ class WordRecognition(Defense[ScrnnOptions]):
         Words seen once also stand for the real words that it does not know, which must pass.
         """
         model, rng = self.model, random.Random(batch.seed)
-        sentences, asked, answers, hidden = [words_of(text) for text in batch.texts], [], [], []
+        sentences, answers, hidden = [words_of(text) for text in batch.texts], [], []
+        asked: list[tuple[int, int]] = []
         for row, words in enumerate(sentences):
             for at, word in enumerate(words):
                 answer, garbled = (

@@ -5,23 +5,15 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from textward.base.arrays import Floats
 from textward.base.errors import InputError, suggest
+from textward.evaluation.paired import ROUNDING, outcomes, paired_p_value, stands
 from textward.evaluation.results import AuditResult, Example
 from textward.spec.schema import GoalSpec
 from textward.spec.suite import EVERY_CLASS, Ceiling, Threshold, Thresholds
 
 FORMAT = 1
 
-_RESAMPLES = 20_000
-_ROUNDING = 1e-9  # a drop of exactly the threshold passes
-_STANDING = {
-    "clean": ("broken", "unknown", "certified"),
-    "lower": ("certified",),
-    "upper": ("unknown", "certified"),
-}
 _WIPED_OUT = 3  # a class that loses all of so many texts fails, though no test can show it
 _MODEL_HASHES = ("model", "configuration")
 _PINNED_HASHES = {
@@ -134,36 +126,6 @@ def require_same_suite(
     ] * (not _PINNED_HASHES.keys() <= then.keys())
 
 
-def _stands(row: Example, figure: str) -> bool:
-    lost_to_attack = figure == "upper" and (row.untried or bool(row.attacks))
-    return row.verdict in _STANDING[figure] and not lost_to_attack
-
-
-def _outcomes(result: AuditResult, figure: str) -> Floats:
-    """Each example's part in a figure, for the paired test.
-
-    Replayed witnesses are left out for a random model: they give today's audit the finds of two
-    searches, and an unchanged model would always look weaker.
-    """
-    if not result.random or figure == "lower":
-        return np.array([_stands(row, figure) for row in result.rows], float)
-    shares = ((row, row.shares or {}) for row in result.rows)
-    if figure == "clean":
-        return np.array([it["clean"] for _, it in shares])
-    return np.array(
-        [it.get("any_attack", it["searched"]) * (not row.untried) for row, it in shares]
-    )
-
-
-def paired_p_value(drops: Floats) -> float:
-    """The one-sided p-value of the drops' sum, by a sign-flipping permutation test."""
-    drops, rng, reached = drops[drops != 0], np.random.default_rng(0), 0
-    for _ in range(20):  # in parts, to bound the memory
-        signs = rng.integers(0, 2, (_RESAMPLES // 20, len(drops)), np.int8) * 2 - 1
-        reached += int((signs @ drops >= drops.sum() - _ROUNDING).sum())
-    return (reached + 1) / (_RESAMPLES + 1)
-
-
 def _flaws(result: AuditResult) -> list[str]:
     one_class = result.limits.get("unlabelled") and len(result.by_class) == 1 < result.examples
     flaws = ["The model predicts one class for every text."] * bool(result.constant or one_class)
@@ -178,7 +140,7 @@ def _flaws(result: AuditResult) -> list[str]:
 
 
 def _drop(then: float, now: float, limits: Threshold) -> str | None:
-    if then - now > limits.max_drop + _ROUNDING:
+    if then - now > limits.max_drop + ROUNDING:
         return f"it fell from {then:.1%} to {now:.1%}, past max_drop ({limits.max_drop:g})"
     return None
 
@@ -204,7 +166,7 @@ def _class_comparison(
 
 
 def _below_floor(now: float, limits: Threshold) -> str | None:
-    below = now < limits.floor - _ROUNDING
+    below = now < limits.floor - ROUNDING
     return f"{now:.1%} is below the floor of {limits.floor:.1%}" if below else None
 
 
@@ -213,9 +175,9 @@ def _rise(then: float | None, now: float | None, limits: Ceiling) -> Rise | None
     if then is None or now is None:
         return None
     failure = None
-    if now > limits.ceiling + _ROUNDING:
+    if now > limits.ceiling + ROUNDING:
         failure = f"{now:.1%} is above the ceiling of {limits.ceiling:.1%}"
-    elif now - then > limits.max_rise + _ROUNDING:
+    elif now - then > limits.max_rise + ROUNDING:
         failure = f"they rose from {then:.1%} to {now:.1%}, past max_rise ({limits.max_rise:g})"
     return Rise(then, now, limits.ceiling, limits.max_rise, failure)
 
@@ -243,7 +205,7 @@ def compare(
     level = thresholds.significance / len(members) if noisy else thresholds.class_significance
     for figure, limits in thresholds.by_figure().items():
         then, now = _figure(baseline, figure), _figure(result, figure)
-        before, after = _outcomes(baseline, figure), _outcomes(result, figure)
+        before, after = outcomes(baseline, figure), outcomes(result, figure)
         p_value = paired_p_value(before - after)
         by_chance = noisy and figure != "lower" and p_value > thresholds.significance
         failure = _below_floor(now, limits) or (None if by_chance else _drop(then, now, limits))
@@ -256,7 +218,7 @@ def compare(
     lost = [
         row
         for row, earlier in zip(result.rows, baseline.rows, strict=True)
-        if _stands(earlier, "upper") and not _stands(row, "upper") and not row.untried
+        if stands(earlier, "upper") and not stands(row, "upper") and not row.untried
     ]
     hashes = result.fingerprints
     same = all(baseline.fingerprints.get(it, hashes[it]) == hashes[it] for it in _MODEL_HASHES)

@@ -84,6 +84,10 @@ class Judge(ABC):
         """A random model's figures as published and adaptive, after a method or at the end."""
         return {}
 
+    def smoothed(self, row: int) -> dict[str, int | float] | None:
+        """The radius within which a smoothed model keeps one text right, if it has one."""
+        return None
+
     def authors_count(self, method: Method) -> float | None:
         """The texts of a random model that stand as SIENA's authors count them.
 
@@ -152,6 +156,7 @@ class Judge(ABC):
                     score=self.scores[row],
                     witness_score=known.witness_score if known else None,
                     pair=text.pair if isinstance(text, Paired) else None,
+                    smoothed=self.smoothed(row),
                 )
             )
         return examples

@@ -16,6 +16,7 @@ from textward.base.noise import branch, key_of
 from textward.base.progress import Progress
 from textward.base.spool import batched
 from textward.data.dataset import Dataset
+from textward.evaluation.deterministic import surviving
 from textward.evaluation.evidence import Success, searched, within_space
 from textward.evaluation.judge import Cases, Judge
 from textward.methods.base import WRONG_AT_ONCE, Case, Finding, Method
@@ -69,7 +70,7 @@ def _made_by(method: Method, alone: bool = True) -> Counts:
 
 def _estimates(context: Context, job: Sequence[tuple[str, int, int]]) -> list[Estimate]:
     """An estimate for each text, which comes with its label and its position in its file."""
-    draws, estimates = context.limits.draws, []
+    draws, estimates = context.model.draws_needed(context.limits.draws), []
     # Stored results depend on the word in this seed.
     seeds = [key_of(context.seed, "jury", index) for _, _, index in job]
     states = context.meter.states(context.model, [text for text, _, _ in job])
@@ -97,6 +98,7 @@ class MonteCarloJudge(Judge):
         self._tries: list[list[Try]] = [[] for _ in labels]
         self._broken: set[tuple[int, str]] = set()  # (row, view), which a cascade passes over
         self._attacks: list[str] = []
+        self._radii: dict[int, Finding] = {}
         self._published: dict[str, dict[int, Finding]] = defaultdict(dict)  # by attack and row
         super().__init__(context, data, labels, executor)
 
@@ -118,7 +120,8 @@ class MonteCarloJudge(Judge):
 
     def cases(self, method: Method, cascade: Sequence[Method]) -> Cases:
         """Every text with any right draw, since those draws count in the accuracy."""
-        allowed = self.context.limits.max_queries // max(len(cascade), 1)
+        attacks = sum(it.role() == "attack" for it in cascade)
+        allowed = self.context.limits.max_queries // max(attacks, 1)
         return {
             row: Case(self.data.texts[row], label, allowed, row=self.data.indices[row])
             for row, label in enumerate(self.labels)
@@ -126,7 +129,8 @@ class MonteCarloJudge(Judge):
         }
 
     def _views(self, allowed: int) -> dict[str, View]:
-        model, draws = self.context.model, self.context.limits.draws
+        model = self.context.model
+        draws = model.draws_needed(self.context.limits.draws)
         if model.passes(draws) > 1:
             draws = max(2, min(draws, allowed // (2 * _LEAST_ANSWERS)))
         views = {PUBLISHED: View(), AVERAGED: View(draws)}
@@ -136,6 +140,10 @@ class MonteCarloJudge(Judge):
     def examine(
         self, method: Method, cases: Cases, shared: bool, progress: Progress
     ) -> list[Finding]:
+        if method.role() == "smoothing":
+            radii = method.run(list(cases.values()), self.executor, progress)
+            self._radii = dict(zip(cases, radii, strict=True))
+            return radii
         assert isinstance(method, Attack), "no other method serves a random model"
         allowed, findings = next(iter(cases.values())).queries, []
         views = self._views(allowed)
@@ -212,6 +220,8 @@ class MonteCarloJudge(Judge):
         return list(accumulate(points, min))
 
     def method_curve(self, method: Method, findings: list[Finding], alone: bool) -> list[float]:
+        if method.role() == "smoothing":
+            return surviving([it for it in findings if it.radius is not None], self.budgets, True)
         return self._curve(_made_by(method, alone), lambda it: len(it.edits))
 
     def by_delta(self) -> list[tuple[float, float, float]]:
@@ -223,6 +233,13 @@ class MonteCarloJudge(Judge):
 
     def evaluations(self, method: Method | None = None, alone: bool = False) -> dict[str, float]:
         return self._both(_made_by(method, alone) if method else _in_space)
+
+    def smoothed(self, row: int) -> dict[str, int | float] | None:
+        found = self._radii.get(row)
+        if found is None or found.radius is None:
+            return None
+        confidence = 1 - self.context.limits.alpha
+        return {"radius": found.radius, "confidence": confidence, "edits": found.safe_up_to}
 
     def authors_count(self, method: Method) -> float:
         def standing(row: int, found: Finding) -> float:

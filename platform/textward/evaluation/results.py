@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 from textward.base.files import naming_damage, read_versioned, write_json, write_json_lines
 from textward.base.journal import from_json
 from textward.base.spool import Spool
+from textward.methods.base import Role
 from textward.spec.schema import Budget
 
 FORMAT = 1
@@ -51,6 +52,8 @@ class Example:
     score: float | None = None  # the probability of its label, where the model gives one
     witness_score: float | None = None  # the same for the witness
     pair: str | None = None
+    # Of `smoothing`: the `radius` in tokens, its `confidence`, and the threat's `edits` within it.
+    smoothed: dict[str, int | float] | None = None
 
 
 class ClassCounts:
@@ -96,7 +99,7 @@ class MethodResult:
     evidence. A method that was skipped has no accuracy.
     """
 
-    role: Literal["verifier", "attack"]
+    role: Role
     scope: Literal["all", "undecided"]
     accuracy: dict[str, float]
     examples: int = 0
@@ -115,6 +118,9 @@ class MethodResult:
     evaluations: dict[str, float] = field(default_factory=dict)  # as in `AuditResult`
     authors_count: float | None = None  # the figure as published, counted as SIENA's authors do
     version: int | None = None  # of a fixed set of attacks
+    # For `smoothing`, whose `accuracy` counts the threat's edits:
+    by_radius: dict[str, float] = field(default_factory=dict)  # in edits of the noise's tokens
+    confidence: float | None = None  # for each text
 
 
 @dataclass(frozen=True, repr=False)
@@ -160,6 +166,12 @@ class AuditResult:
         return "stability" if self.limits.get("unlabelled") else "accuracy"
 
     @property
+    def smoothing(self) -> MethodResult | None:
+        """The figures of the method `smoothing`, if it ran."""
+        found = self.methods.get("smoothing")
+        return found if found and not found.skipped else None
+
+    @property
     def survived(self) -> float:
         """The accuracy under all attacks, with untried texts as lost. Rankings and gates use it."""
         return max(self.any_attack - self.untried / self.examples, 0.0)
@@ -167,7 +179,9 @@ class AuditResult:
     @property
     def never_attacked(self) -> bool:
         """Whether `upper` only repeats the clean accuracy, as no attack searched an open text."""
-        asked = any(it.queries and not it.skipped for it in self.methods.values())
+        asked = any(
+            it.queries and not it.skipped and it.role != "smoothing" for it in self.methods.values()
+        )
         return bool(self.untried) and not asked and not self.verdicts["broken"]
 
     def __repr__(self) -> str:

@@ -93,7 +93,9 @@ def with_predictions(context: Context, data: Dataset, executor: Executor | None 
 def _drawn_alarms(context: Context, rows: Dataset) -> float:
     model, seeds = context.model, [key_of(context.seed, "alarms", it) for it in rows.indices]
     states = context.meter.states(model, rows.texts)
-    drawn = context.meter.draw(model, states, branch(seeds, context.limits.draws))
+    drawn = context.meter.draw(
+        model, states, branch(seeds, model.draws_needed(context.limits.draws))
+    )
     return float((context.goal.predictions(drawn) == context.protected).mean(axis=1).sum())
 
 

@@ -38,6 +38,7 @@ class MethodTally:
         self._confusion: Confusion = Counter()
         self._evaluations: dict[str, float] = {}
         self._authors_count: float | None = None
+        self._radii: list[int] = []
 
     def _wrong_class(self, known: Evidence) -> int | None:
         if self._method.name in known.successes:
@@ -52,6 +53,9 @@ class MethodTally:
         self._seconds += seconds
         counts["examples"] += sum(row in judge.evidence for row in cases)
         counts["queries"] += sum(found.queries for found in findings)
+        if method.role() == "smoothing":
+            self._radii += [it.radius for it in findings if it.radius is not None]
+            return
         if method.proves:
             counts["certified"] += sum(found.whole for found in findings)
             counts["broken"] += sum(found.witness is not None for found in findings)
@@ -79,6 +83,14 @@ class MethodTally:
         if self.causes and all(self.causes):
             return replace(result, skipped=self.causes[0])
         accuracy = _shares(dict(zip(self._budgets[1:], self._curve[1:], strict=True)), total)
+        if method.role() == "smoothing":
+            radii = range(max(self._radii, default=0) + 1)
+            reached = {str(at): float(sum(it >= at for it in self._radii)) for at in radii}
+            confidence = 1 - method.context.limits.alpha
+            by_radius = _shares(reached, total)
+            return replace(
+                result, scope="all", accuracy=accuracy, by_radius=by_radius, confidence=confidence
+            )
         result = replace(result, accuracy=accuracy, evaluations=_shares(self._evaluations, total))
         if method.proves:
             return result

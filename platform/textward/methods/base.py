@@ -29,6 +29,8 @@ TOO_LOOSE = "the bound is too loose"
 WRONG_AT_ONCE = "the first answer for the original was already wrong"
 ZERO_GRADIENTS = "the model's gradients are zero"
 
+Role = Literal["verifier", "attack", "smoothing"]
+
 
 class Case(NamedTuple):
     """A text that the model gets right."""
@@ -50,6 +52,7 @@ class Finding:
     reason: str = ""  # why the case is neither certified nor broken
     whole: bool = False  # every member is proved, even of a space that is capped
     last_try: Edits = ()  # where a search ended, which on a random model is judged anew
+    radius: int | None = None  # of `smoothing`, in edits of the noise's tokens
 
 
 class Method(ABC):
@@ -92,7 +95,7 @@ class Method(ABC):
         """Whether its witnesses always lie in the space. If not, it brings its own candidates."""
         return True
 
-    def role(self) -> Literal["verifier", "attack"]:
+    def role(self) -> Role:
         return "verifier" if self.proves else "attack"
 
     def model_obstacle(self) -> str | None:

@@ -20,6 +20,7 @@ METHODS = {
     "linear": "verifiers.linear:LinearBound",
     "incremental": "verifiers.incremental:IncrementalEnumeration",
     "enumerate": "verifiers.enumeration:Enumeration",
+    "smoothing": "verifiers.smoothing:Smoothing",
     "linearize": "attacks.linearize:Linearize",
     "transfer": "attacks.transfer:Transfer",
     "hotflip": "attacks.recipes.hotflip:HotFlip",
@@ -46,7 +47,7 @@ _GROUPS = {"attacks": "Attack", "verifiers": "Verifier"}
 # Cheapest first. Attacks that bring their own candidates run only when they are named.
 CASCADE = (
     *("encodings", "exact", "ibp", "hotflip", "linearize", "linear", "incremental"),
-    *("transfer", "greedy", "beam", "enumerate"),
+    *("transfer", "greedy", "beam", "enumerate", "smoothing"),
 )
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from textward.encoders.portable.encoder import Encoder
     from textward.models.capabilities import Bounded, LinearPool, MaxPool, MultiHead
     from textward.models.network import Network
+    from textward.models.wrappers.smoothed import Smoothed
 
 NO_PREDICTION = -1
 
@@ -133,6 +134,11 @@ class Classifier(ABC):
         return None
 
     @property
+    def smoothed(self) -> "Smoothed | None":
+        """The model as a majority over noisy copies, which `smoothing` can certify."""
+        return None
+
+    @property
     def wrapped(self) -> "Network | None":
         """The model that a defense built this one around."""
         return None
@@ -170,6 +176,10 @@ class Classifier(ABC):
     def passes(self, draws: int) -> int:
         """How many full forward passes that many draws for one text take."""
         return 1
+
+    def draws_needed(self, asked: int) -> int:
+        """The draws that judge a text. A model whose answers are means themselves needs fewer."""
+        return asked
 
     def caching(self) -> AbstractContextManager[None]:
         """Inside this block, a costly model may reuse what it has computed for a text."""

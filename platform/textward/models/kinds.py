@@ -16,6 +16,7 @@ from textward.models.wrappers.encoded import EncodedModel
 from textward.models.wrappers.ensemble import Ensemble
 from textward.models.wrappers.scrnn import Recogniser
 from textward.models.wrappers.siena import Siena
+from textward.models.wrappers.smoothed import Smoothed
 from textward.spec.schema import ModelSettings, validate
 
 _SYMBOLIC: list[type[SymbolicModel]] = [ConvModel, TextCnn, TextRnn]
@@ -29,6 +30,7 @@ WRAPPERS: dict[str, type[Wrapper]] = {
     "siena": Siena,
     "scrnn": Recogniser,
     "encoded": EncodedModel,
+    "smoothed": Smoothed,
 }
 
 

@@ -69,6 +69,10 @@ class Network(Classifier, nn.Module):
     settings: Settings
     by_word = True  # as against by character
 
+    def mask_token(self) -> str:
+        """What stands for a masked word."""
+        return "\N{WHITE SQUARE}"
+
     @abstractmethod
     def embed(self, texts: Sequence[str]) -> Embedded: ...
 

@@ -1,4 +1,4 @@
-"""The house style of plots, as SVG for a page or as a PNG file."""
+"""The house style of plots, as SVG for a page, or as a PNG or PDF file."""
 
 import io
 import warnings
@@ -17,6 +17,7 @@ INK = "#010203"  # stands for the page's text colour, so that a plot suits light
 _INKED = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
 _STYLE: Any = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -50,3 +51,8 @@ def as_svg(figure: Figure) -> str:
 def save_png(figure: Figure, path: Path) -> None:
     with staged(path) as draft:
         figure.savefig(draft, format="png", dpi=130)
+
+
+def save_pdf(figure: Figure, path: Path) -> None:
+    with staged(path) as draft:
+        figure.savefig(draft, format="pdf", metadata=dict.fromkeys(("Creator", "CreationDate")))

@@ -1,6 +1,6 @@
 """Which audits may be ranked together, and by which figure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ class Entry:
     result: AuditResult
     search: Search | None = None
     collapsed: bool = False  # it predicted one class on validation
+    seeds: Sequence[AuditResult] = ()  # the same settings, trained with each of a sweep's `seeds`
 
     @property
     def constant(self) -> bool:
@@ -87,7 +88,8 @@ def _has_proofs(result: AuditResult) -> bool:
 
 def _same_attacks(first: AuditResult, second: AuditResult) -> bool:
     def effort(result: AuditResult) -> object:
-        limits = result.limits
+        methods = [it for it in result.limits.get("methods", ()) if it != "smoothing"]
+        limits = result.limits | {"methods": methods}
         return [limits.get(key) for key in PINNED_LIMITS], bool(limits.get("surrogate"))
 
     recorded = first.fingerprints.keys() & second.fingerprints.keys() & {"resources", "surrogate"}

@@ -11,6 +11,8 @@ import regex
 from textward.reports.text import markdown, percent, visible
 
 _FORMULA = regex.compile(r"\s*[=+\-@＝＋－＠]")
+_FIGURE = regex.compile(r"[\d\s.,/±<–()-]*")
+_NEEDS = r"% Needs \usepackage{booktabs}"
 _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "#$%&_{}"},
@@ -37,12 +39,13 @@ class Estimate:
 
     share: float | None
     interval: Sequence[float] = ()
+    absent: str = "not tried"
 
     def numbers(self) -> list[str]:
         return [""] * 3 if self.share is None else [*map(percent, (self.share, *self.interval))]
 
     def __str__(self) -> str:
-        return "not tried" if self.share is None else "{} ({}–{})".format(*self.numbers())
+        return self.absent if self.share is None else "{} ({}–{})".format(*self.numbers())
 
 
 Cell = str | Estimate
@@ -81,12 +84,17 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
+    """A booktabs `tabular`, with its figures set to the right."""
     header, *rows = (
         " & ".join(visible(cell).translate(_LATEX) for cell in row) + r" \\"
         for row in [table.header, *table.rows]
     )
-    begin = rf"\begin{{tabular}}{{{'l' * len(table.header)}}}"
-    return "\n".join([begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"])
+    columns = "".join(
+        "r" if all(isinstance(it, Estimate) or _FIGURE.fullmatch(it) for it in cells) else "l"
+        for cells in zip(*table.rows or [table.header], strict=True)
+    )
+    lines = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([_NEEDS, rf"\begin{{tabular}}{{{columns}}}", *lines, r"\end{tabular}"])
 
 
 class Export(NamedTuple):

@@ -1,5 +1,6 @@
 """The sentences and tables that set several models side by side."""
 
+import statistics
 from collections.abc import Sequence
 
 from textward.evaluation.results import AuditResult
@@ -14,6 +15,7 @@ from textward.reports.tables import (
     estimate,
     estimates,
     figure_header,
+    smoothed_columns,
 )
 from textward.reports.text import percent, settings
 
@@ -47,8 +49,29 @@ def group_sentence(group: Group) -> str:
 
 
 def group_board(group: Group) -> Table:
-    rows: list[list[Cell]] = [[entry.label, *estimates(entry.result)] for entry in group.entries]
-    return Table(["model", *figure_header(group.entries[0].result)], rows)
+    smoothed, cells = smoothed_columns([entry.result for entry in group.entries])
+    rows: list[list[Cell]] = [
+        [entry.label, *estimates(entry.result), *own]
+        for entry, own in zip(group.entries, cells, strict=True)
+    ]
+    return Table(["model", *figure_header(group.entries[0].result), *smoothed], rows)
+
+
+def spread_table(entries: Sequence[Entry]) -> Table:
+    """The mean and the sample standard deviation over the seeds, for models that have several."""
+
+    def spread(results: Sequence[AuditResult], bound: str) -> str:
+        shares = [share for it in results if (share := estimate(it, bound).share) is not None]
+        if len(shares) < len(results):
+            return "not tried"
+        return f"{percent(statistics.fmean(shares))} ± {percent(statistics.stdev(shares))}"
+
+    rows = [
+        [entry.label, str(len(entry.seeds)), *(spread(entry.seeds, bound) for bound in BOUNDS)]
+        for entry in entries
+        if len(entry.seeds) > 1
+    ]
+    return Table(["model", "seeds", *(f"{name} % ± sd" for name in BOUNDS.values())], rows)
 
 
 def entry_warnings(entries: Sequence[Entry]) -> list[str]:
@@ -108,16 +131,19 @@ def sweep_sentence(sweep: SweepResult, winners: list[Winner]) -> str:
 
 def leaderboard(sweep: SweepResult, winners: list[Winner]) -> Table:
     header = ["defense", "trials", f"validation {FIGURE_NAMES[sweep.ranked_by]} %"]
+    smoothed, cells = smoothed_columns([it.result for it in winners])
     rows: list[list[Cell]] = [
         [
             sweep.label(it) + (" ★" if it.best else ""),
             str(it.trials),
             percent(it.objective),
             *estimates(it.result),
+            *own,
         ]
-        for it in winners
+        for it, own in zip(winners, cells, strict=True)
     ]
-    return Table([*header, *(f"test {it}" for it in figure_header(winners[0].result))], rows)
+    figures = [*figure_header(winners[0].result), *smoothed]
+    return Table([*header, *(f"test {it}" for it in figures)], rows)
 
 
 def seed_table(sweep: SweepResult, winners: list[Winner]) -> Table:

@@ -13,7 +13,7 @@ from textward.base.files import write_json, write_lines
 from textward.evaluation.results import AuditResult, write_result
 from textward.reports import comparison
 from textward.reports import leaderboards as boards
-from textward.reports.canvas import as_svg, house_style
+from textward.reports.canvas import as_svg, house_style, save_pdf
 from textward.reports.comparison import Entry, Group
 from textward.reports.exports import EXPORTS
 from textward.reports.plots import plots
@@ -84,11 +84,15 @@ def write_comparison(groups: Sequence[Group], folder: Path) -> None:
     sections = list(map(group_section, groups))
     for at, section in enumerate(sections, 1):
         more = {"Curves": boards.curve_table, "Witnesses": witness_table}
-        named = section.tables | {name: make(section.entries) for name, make in more.items()}
-        for name, table in named.items():
-            stem = name.lower() + (f"-{at}" if len(sections) > 1 else "")
+        made = {name: make(section.entries) for name, make in more.items()}
+        number = f"-{at}" if len(sections) > 1 else ""
+        for name, table in (section.tables | section.details | made).items():
             for export in EXPORTS if table.rows else ():
-                write_lines(folder / "tables" / f"{stem}.{export.ending}", [export.render(table)])
+                path = folder / "tables" / f"{name.lower()}{number}.{export.ending}"
+                write_lines(path, [export.render(table)])
+        with house_style():
+            for plot in plots(section.entries, section.bound):
+                save_pdf(plot.figure, folder / "figures" / f"{plot.name}{number}.pdf")
     footer = "The ranking goes by the audited texts, so the figure of its first place leans high."
     render(folder, "Comparison", sections, footer)
     summaries = [group.summary() for group in groups]

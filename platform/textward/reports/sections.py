@@ -7,6 +7,7 @@ from textward.reports import leaderboards as boards
 from textward.reports import tables
 from textward.reports.comparison import Entry, Group
 from textward.reports.exports import Table
+from textward.reports.significance import paired_tests
 from textward.reports.summary import SweepResult
 
 
@@ -28,6 +29,7 @@ def audit_section(entry: Entry) -> Section:
         "Classes": tables.class_table(result),
         "Methods": tables.method_table(result),
         "Attacks": tables.attack_table(result),
+        "Smoothing": tables.radius_table(result),
     }
     return Section("", tables.audit_sentence(result), result.warnings, main, {}, [entry], "lower")
 
@@ -60,8 +62,12 @@ def group_section(group: Group) -> Section:
         heading=group.subject,
         answer=boards.group_sentence(group),
         warnings=boards.entry_warnings(entries),
-        tables={"Leaderboard": boards.group_board(group), "Attacks": boards.attack_board(entries)},
-        details={},
+        tables={
+            "Leaderboard": boards.group_board(group),
+            "Attacks": boards.attack_board(entries),
+            "Seeds": boards.spread_table(entries),
+        },
+        details={"Tests": paired_tests(group)},
         entries=entries,
         bound=group.ranked_by or "lower",
     )

@@ -132,6 +132,7 @@ def read_entries(folder: Path) -> list[Entry]:
                 read_result(folder / it["audit"]),
                 from_json(Search, it["search"]) if "search" in it else None,
                 it.get("constant", False),
+                [read_result(folder / repeat["audit"]) for repeat in it.get("seeds", ())],
             )
             for it in winners
         ]

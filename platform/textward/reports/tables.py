@@ -1,5 +1,6 @@
 """The sentence and the tables of one audit."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from textward.evaluation.metrics import wilson_interval
@@ -35,6 +36,31 @@ def figure_header(result: AuditResult) -> list[str]:
     """The names of the `estimates`."""
     names = [*BOUNDS.values(), *["false alarms"] * (result.false_alarms is not None)]
     return [f"{name} %" for name in names]
+
+
+def smoothed_columns(results: Sequence[AuditResult]) -> tuple[list[str], list[list[Cell]]]:
+    """The column of smoothing's figures, if any result has one: its header, and each row's cell."""
+    levels = sorted({it.smoothing.confidence or 0 for it in results if it.smoothing})
+    if not levels:
+        return [], [[] for _ in results]
+
+    def cell(result: AuditResult) -> Estimate:
+        if result.smoothing is None:
+            return Estimate(None, absent="not smoothed")
+        share = result.smoothing.accuracy.get(str(result.delta), result.smoothing.by_radius["0"])
+        return Estimate(share, wilson_interval(share, result.examples))
+
+    confidence = "/".join(f"{100 * it:g}" for it in levels)
+    return [f"smoothed % ({confidence}% confidence)"], [[cell(it)] for it in results]
+
+
+def radius_table(result: AuditResult) -> Table:
+    shares = result.smoothing.by_radius if result.smoothing else {}
+    rows: list[list[Cell]] = [
+        [radius, Estimate(it, wilson_interval(it, result.examples))]
+        for radius, it in shares.items()
+    ]
+    return Table(["radius in tokens", *smoothed_columns([result])[0]], rows)
 
 
 def _staying(result: AuditResult) -> str:
@@ -103,7 +129,9 @@ def _robustness_sentence(result: AuditResult) -> str:
 
 def accuracy_table(result: AuditResult) -> Table:
     counts = (f"{n:,}" for n in result.verdicts.values())
-    return Table([*figure_header(result), *result.verdicts], [[*estimates(result), *counts]])
+    smoothed, (cells,) = smoothed_columns([result])
+    header = [*figure_header(result), *smoothed, *result.verdicts]
+    return Table(header, [[*estimates(result), *cells, *counts]])
 
 
 def class_table(result: AuditResult) -> Table:
@@ -121,7 +149,7 @@ def method_table(result: AuditResult) -> Table:
     rows = []
     for name, it in result.methods.items():
         share = it.accuracy.get(str(result.delta))
-        meaning = "proven" if it.role == "verifier" else "unbroken"
+        meaning = {"verifier": "proven", "attack": "unbroken"}.get(it.role, "within the radius")
         figure = "no figure" if share is None else f"{percent(share)} {meaning}"
         counts = (f"{count:,}" for count in (it.examples, it.certified, it.broken, it.queries))
         so_far = " so far" if it.scope == "undecided" else ""

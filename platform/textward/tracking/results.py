@@ -25,7 +25,15 @@ from textward.tracking.store import HOLDS
 _LONGEST_NOTE = 4500
 _WITNESSES = "witnesses.json"
 
-_METHOD_FIGURES = ("seconds", "queries", "macro_f1", "success_rate", "mean_queries", "mean_edits")
+_METHOD_FIGURES = (
+    "seconds",
+    "queries",
+    "macro_f1",
+    "success_rate",
+    "mean_queries",
+    "mean_edits",
+    "authors_count",
+)
 
 
 def accuracy_points(prefix: str, figures: Mapping[str, float], step: int) -> list[Point]:
@@ -88,6 +96,7 @@ def log_audit(run: Run, entry: Entry, data: Dataset, folder: Path) -> None:
     for name, method in result.methods.items():
         figures = {key: it for key in _METHOD_FIGURES if (it := getattr(method, key)) is not None}
         figures |= {f"{key}_accuracy": share for key, share in method.evaluations.items()}
+        points += [(f"{name}/by_radius", it, int(at)) for at, it in method.by_radius.items()]
         points += [(f"{name}/{key}", value, 0) for key, value in figures.items()]
         points += [
             (f"{name}/accuracy", share, at) for at, share in enumerate(method.accuracy.values(), 1)

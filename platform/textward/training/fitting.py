@@ -18,6 +18,7 @@ from textward.data.dataset import Dataset
 from textward.defenses.base import Corpus
 from textward.defenses.registry import defense_named
 from textward.evaluation.audit import run_audit
+from textward.evaluation.results import AuditResult
 from textward.evaluation.rows import sampled_rows
 from textward.models.building import build_model
 from textward.models.devices import best_device, seeded, threads
@@ -32,6 +33,8 @@ from textward.training.trainer import Trainer
 FORMAT = 1
 
 _STATE, _BEST = "state.safetensors", "best/"
+_LEAST_SAMPLE = 32
+_ROWS_FOR_A_QUERY = 2  # training rows; validation then takes under a third of a trial
 
 
 def best_weights_only(checkpoint: Files) -> Files:
@@ -97,15 +100,34 @@ class Fit:
         keep = self.recipe.training.keep
         return "clean" if keep == "clean_accuracy" else self.plan.figures[0]
 
-    def _validation_rows(self) -> Dataset:
-        whole, limit = self.study.splits.validation, self.recipe.training.validation_limit
+    def _sample_size(self) -> int | None:
+        """How many validation texts the attacks meet during training, or None for all.
+
+        It follows from counts and not from times, so that a trial repeats exactly.
+        """
+        training, model, queries = self.recipe.training, self.model, self.plan.validation_queries
+        quick = model.linear_pool or model.encoder or not queries or self.plan.threat.delta == 0
+        if quick or training.validation_limit:
+            return None
+        trained = training.steps * training.batch_size
+        size = max(_LEAST_SAMPLE, trained // (_ROWS_FOR_A_QUERY * training.evaluations * queries))
+        return size if size < len(self.study.splits.validation) else None
+
+    def _rows(self, limit: int | None) -> Dataset:
+        whole = self.study.splits.validation
         return sampled_rows(self.plan.validation(self.model), whole, limit, 0)
 
-    def _score(self, variant: dict[str, Any], cascade: bool) -> Score:
+    def _audited(self, result: AuditResult) -> Score:
+        untried, alarms = result.untried / result.examples, result.false_alarms or 0.0
+        step = self.trainer.step
+        return Score(step, result.accuracy, result.constant, untried=untried, false_alarms=alarms)
+
+    def _score(self, variant: dict[str, Any], cascade: bool, sample: int | None) -> Score:
         """Without `cascade`, only the clean and the published figure mean anything."""
         plan, defense, whole = self.plan, self.trainer.defense, self.study.splits.validation
         defense.adopt(variant)
-        data, published = self._validation_rows(), None
+        context, published = plan.validation(self.model), None
+        data = self._rows(sample or self.recipe.training.validation_limit)
         if attacks := plan.published_attacks:
             result = run_audit(plan.validation(self.model, attacks), data, adaptive=False)
             budget = str(plan.threat.delta)
@@ -114,11 +136,22 @@ class Fit:
                 for it in result.methods.values()
             )
         if cascade:
-            result = run_audit(plan.validation(self.model), data, among=plan.methods)
+            result = run_audit(context, data, among=plan.methods)
         faithful = defense.is_faithful(self._corpus(whole, self.model))
-        score = Score(self.trainer.step, result.accuracy, result.constant, published, faithful)
-        untried, alarms = result.untried / result.examples, result.false_alarms or 0.0
-        return replace(score, variant=variant, untried=untried, false_alarms=alarms)
+        score = replace(
+            self._audited(result), published=published, faithful=faithful, variant=variant
+        )
+        if sample is None:
+            return score
+        unedited = replace(context, threat=plan.threat.with_delta(0))
+        return score.extended_to(self._audited(run_audit(unedited, whole, among=())), sample)
+
+    def full_score(self) -> Score:
+        """The best checkpoint's score on all validation rows, which a sweep's finalists get."""
+        _, best = self.finish()
+        with threads(self.plan.spec.resources.cpus):
+            score = self._score(best.variant, cascade=True, sample=None)
+        return replace(score, step=best.step, variants=best.variants)
 
     def _counts(self) -> bool:
         """Whether a validation at this step may be kept."""
@@ -129,13 +162,12 @@ class Fit:
         defense, figures = self.trainer.defense, self.plan.figures
         variants = defense.variants()[: None if self._counts() else 1]
         each = len(variants) == 1 or figures != ["published"]  # else only the best needs it
-        scores = [self._score(variant, cascade=each) for variant in variants]
+        sample = self._sample_size()
+        scores = [self._score(variant, each, sample) for variant in variants]
         best = max(scores, key=lambda score: score.rank(self._figure()))
         defense.adopt(best.variant)
         if not each:
-            data = self._validation_rows()
-            result = run_audit(self.plan.validation(self.model), data, among=self.plan.methods)
-            best = replace(best, accuracy=result.accuracy, untried=result.untried / result.examples)
+            best = self._score(best.variant, True, sample)
         tried = [
             it.variant
             | {name: it.figure(name) for name in ("clean", *figures)}

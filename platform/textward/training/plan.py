@@ -32,7 +32,7 @@ from textward.models.network import Network
 from textward.models.pretrained import model_folder
 from textward.models.storage import read_model, read_trained_on
 from textward.spec.ranges import Range
-from textward.spec.schema import DataSpec, ModelSettings, Resources, Spec, typical_delta
+from textward.spec.schema import AuditSpec, DataSpec, ModelSettings, Resources, Spec, typical_delta
 from textward.threats.threat import Threat
 from textward.training.entries import parse_template
 from textward.training.preflight import Preflight
@@ -136,9 +136,15 @@ class Plan:
         return Context(model, self.threat, self.spec.audit.model_copy(update=own))
 
     def test(self, model: Classifier) -> Context:
-        limits = self.spec.audit
+        limits = _limits_for(model, self.spec.audit)
         surrogate = read_model(limits.surrogate) if limits.surrogate else None
         return Context(model, self.threat, limits, self.spec.seed, surrogate)
+
+
+def _limits_for(model: Classifier, limits: AuditSpec) -> AuditSpec:
+    """In a sweep, `smoothing` may be named although only some of the models are smoothed."""
+    methods = [it for it in limits.methods if it != "smoothing" or model.smoothed]
+    return limits.model_copy(update={"methods": methods})
 
 
 def _origin(model: ModelSettings | Start) -> str | None:
@@ -244,7 +250,7 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
         for model in preflight.of(study.template, study.splits.train):
             surrogate = model if spec.audit.surrogate else None
             settings.append(context := Context(model, threat, spec.audit, surrogate=surrogate))
-            named_methods(context, spec.audit.methods)
+            named_methods(context, _limits_for(model, spec.audit).methods)
             refuse_misfit(context, study.splits.train, None)
     studies, backbones = (
         [replace(it, can_use_gpu=preflight.can_use_gpu(it.template, it.splits.train)) for it in own]
@@ -253,7 +259,8 @@ def make_plan(spec: Spec, folder: Path, default_space: DefaultSpace, progress: P
     provable = all(map(has_verifier, settings)) or any(it.model.encoder for it in settings)
     # Upper figures compare only if every model meets the same attacks.
     offers = [{method.name for method in fitting_methods(context)} for context in settings]
-    methods = tuple(name for name in CASCADE if provable or all(name in it for it in offers))
+    shared = (name for name in CASCADE if provable or all(name in it for it in offers))
+    methods = tuple(name for name in shared if name != "smoothing")  # it ranks nothing
     queries = spec.search.max_queries
     if queries is None:
         decided = all(it.model.linear_pool for it in settings)  # attacks seldom get a text

@@ -43,7 +43,8 @@ def save_fit(fit: Fit, folder: Path) -> tuple[Network, Score]:
     model, best = fit.finish()
     validation = {"validation": asdict(best.accuracy), "step": best.step, "constant": best.constant}
     write_json(
-        folder / "training.json", {"format": FORMAT, **validation, "variants": best.variants}
+        folder / "training.json",
+        {"format": FORMAT, **validation, "variants": best.variants, "sample": best.sample},
     )
     save_held_out(fit.study.splits, folder)
     save_model(model, folder / "model")

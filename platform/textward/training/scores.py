@@ -1,6 +1,6 @@
 """Validation scores, and how they rank."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from textward.evaluation.results import Accuracy
@@ -19,11 +19,29 @@ class Score:
     variants: list[dict[str, Any]] = field(default_factory=list)  # each one's values and figures
     untried: float = 0.0  # the share of the texts that are open, but that no attack searched
     false_alarms: float = 0.0  # with a protected class
+    sample: int | None = None  # the texts that attacks met, where that was not all of them
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> Self:
         others = {key: value for key, value in stored.items() if key != "accuracy"}
         return cls(accuracy=Accuracy(**stored["accuracy"]), **others)
+
+    def extended_to(self, whole: "Score", sample: int) -> Self:
+        """This score of a sample, as an estimate for all rows. `whole` has their clean pass."""
+        own, clean = self.accuracy, whole.accuracy.clean
+
+        def scaled(share: float) -> float:
+            return clean * min(share / own.clean, 1) if own.clean else 0.0
+
+        return replace(
+            self,
+            accuracy=Accuracy(clean, scaled(own.lower), scaled(own.upper)),
+            constant=whole.constant,
+            published=self.published and scaled(self.published),
+            untried=scaled(self.untried),
+            false_alarms=whole.false_alarms,
+            sample=sample,
+        )
 
     def figures(self) -> dict[str, float]:
         published = {} if self.published is None else {"published": self.published}

@@ -16,6 +16,7 @@ from textward.tracking.results import log_sweep
 from textward.tracking.runs import Run
 from textward.training.plan import Plan
 from textward.tuning.backbones import make_backbones
+from textward.tuning.finalists import validate_finalists
 from textward.tuning.runner import SweepState, run_trials
 from textward.tuning.studies import Studies
 from textward.tuning.trials import Trial
@@ -99,7 +100,8 @@ def run_sweep(plan: Plan, output: Output, parent: Run, progress: Progress) -> Sw
         for note in crowded:
             progress.note(note)
         trials = run_trials(state, "trials", studies.trials(), studies)
-        rankings = rank_trials(plan, trials)
+        validate_finalists(state, trials)
+        rankings = rank_trials(plan, trials, after_finals=True)
         if not rankings:
             _tidy(output, store)
             raise RunError(f"Every trial failed. The first: {trials[0].error}")

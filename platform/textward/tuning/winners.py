@@ -45,11 +45,13 @@ class Ranking:
         return self.trials[0]
 
 
-def rank_trials(plan: Plan, trials: Sequence[Trial]) -> list[Ranking]:
+def rank_trials(plan: Plan, trials: Sequence[Trial], after_finals: bool = False) -> list[Ranking]:
     rankings = []
     for index, folder in enumerate(plan.folders):
         if done := [trial for trial in trials if trial.study == index and trial.succeeded]:
             done.sort(key=lambda trial: trial.best.rank(plan.figures[0]), reverse=True)
+            if after_finals:  # an estimate from a sample never beats a full validation
+                done.sort(key=lambda trial: trial.best.sample is not None)
             rankings.append(Ranking(done, folder))
     return rankings
 
@@ -68,10 +70,10 @@ def _tried(trial: Trial) -> dict[str, Any]:
 
 
 def _pareto(state: SweepState, ranking: Ranking) -> list[dict[str, Any]]:
-    figures = state.plan.figures
+    figures, finalists = state.plan.figures, [it for it in ranking.trials if not it.best.sample]
     return [
         _tried(it) | {"run_id": state.run_of(it).stored_id}
-        for it in (pareto_front(ranking.trials, figures) if len(figures) > 1 else [])
+        for it in (pareto_front(finalists, figures) if len(figures) > 1 else [])
     ]
 
 
@@ -118,7 +120,11 @@ class WinnerAudits:
         executor.journal = Journal(self.output.work / f"{trial.key}-{subject}.jsonl", subject)
         executor.journal.resume()
         result = run_audit(
-            context, data, among=plan.methods, executor=executor, progress=self.state.progress
+            context,
+            data,
+            among=(*plan.methods, "smoothing"),
+            executor=executor,
+            progress=self.state.progress,
         )
         entry = Entry(plan.title(fit.study), result, collapsed=trial.best.constant)
         write_audit(result, home / "audit", entry.title)

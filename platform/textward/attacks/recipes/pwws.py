@@ -23,7 +23,8 @@ class Pwws(WordAttack):
         answer = yield Query([(Edit(*span, UNKNOWN),) for span in spans])
         drops = np.zeros(len(spans))
         for at in np.argsort(answer.odds, kind="stable").tolist():
-            singles = [(Edit(*spans[at], word),) for word in options[spans[at]]]
+            start, end = spans[at]
+            singles = [(Edit(start, end, word),) for word in options[start, end]]
             tried = yield from target.explore(singles, first=len(singles))
             if target.fooled:
                 return

@@ -119,6 +119,9 @@ class Transformer(Network):
         super().unfreeze()
         self._freeze(self.settings.frozen_layers)
 
+    def mask_token(self) -> str:
+        return str(self.tokenizer.mask_token or super().mask_token())
+
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:
         pairs = [it.parts() for it in texts if isinstance(it, Paired)]
         assert len(pairs) in (0, len(texts)), "no text of a pair may lose its other half"

@@ -1,7 +1,5 @@
 """A frozen model whose last layer is replaced by SIENA's stochastic ensemble of experts."""
 
-import secrets
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from textward.base.arrays import Floats
-from textward.base.noise import Keys, branch, gumbel, key_of
+from textward.base.noise import Keys, KeySource, branch, fresh_keys, gumbel
 from textward.models.base import States
 from textward.models.devices import as_array
 from textward.models.network import Embedded, Network
@@ -74,8 +72,7 @@ class Siena(Patch):
 
         With a seed, the n-th score of a text is always the same, whatever else is scored.
         """
-        self._seed = seed
-        self._seen: Counter[int] = Counter()
+        self._keys = KeySource(seed)
         self.retune(tau_test or self.settings.tau_test)
 
     def retune(self, tau_test: float) -> None:
@@ -143,7 +140,7 @@ class Siena(Patch):
         return list(self.heads(self.features(embedded)).unbind(1))
 
     def classify(self, embedded: Embedded, keys: Keys | None = None) -> Tensor:
-        keys = _fresh_keys(len(embedded.ids)) if keys is None else keys
+        keys = fresh_keys(len(embedded.ids)) if keys is None else keys
         return self.decide(self.head_outputs(self.features(embedded)), keys).mean(1)
 
     @torch.no_grad()
@@ -172,17 +169,4 @@ class Siena(Patch):
     def scores(self, texts: Sequence[str]) -> Floats:
         if not self.random:
             return super().scores(texts)
-        keys = _fresh_keys(len(texts)) if self._seed is None else self._seeded_keys(texts)
-        return self.draw(self.states(texts), keys)[:, 0]
-
-    def _seeded_keys(self, texts: Sequence[str]) -> Keys:
-        keys = np.empty((len(texts), 1), np.uint64)
-        for row, text in enumerate(texts):
-            example = key_of(self._seed, text)
-            keys[row] = key_of(example, self._seen[example])
-            self._seen[example] += 1
-        return keys
-
-
-def _fresh_keys(count: int) -> Keys:
-    return branch([secrets.randbits(64)], count).T
+        return self.draw(self.states(texts), self._keys.next_keys(texts))[:, 0]
