@@ -1,4 +1,4 @@
-# Huang et al. (2019), Figure 7: the models of table1_ag_news.yaml, audited for δ = 1 to 6 on a
+# Huang et al. (2019), Figure 7: three models of table1_ag_news.yaml, audited for δ = 1 to 6 on a
 # sample. Where the search meets its limit, the oracle is a range.
 name: curves-ag-news
 data: ag_news
@@ -8,7 +8,5 @@ training: {steps: 4000, learning_rate: 0.003, decay: 0.6, evaluations: 1, valida
 defenses:
   - {kind: exact, ramp: 0.1, kappa_end: 0.05, train_delta: 5, weight_decay: 0.05}
   - {kind: ibp, warmup: 0.1, ramp: 0.6, kappa_end: 0.4, train_delta: 2, weight_decay: 0.05, learning_rate: 0.006}
-  - {kind: augment, train_delta: 2}
-  - {kind: adversarial, train_delta: 2}
   - {kind: none}
-audit: {methods: [hotflip, ibp, linearize, incremental], limit: 500, max_candidates: 2000000}
+audit: {methods: [hotflip, ibp, linearize, incremental], limit: 200, max_candidates: 2000000}

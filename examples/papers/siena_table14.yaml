@@ -1,22 +1,9 @@
-# The SIENA paper's Table 14: texts crafted on a textRNN, tried on textCNNs. Run
-# siena_table6_textrnn.yaml with --out runs/table6-textrnn first. For the table's other columns,
-# set transfer_with to hotflip_cosine or fgsm.
+# The surrogate of the SIENA paper's Table 14. Texts crafted on it meet the models of
+# siena_table6_sst2.yaml.
 name: siena-table14
 data: sst2
-model: {kind: textcnn, embedding: explosion.300d, max_vocabulary: 20000}
-# TextFooler, TextBugger and the others bring their own edits, and δ caps the words that they change.
-threat: {table: synonyms_counterfitted, delta: 100}
-training: {steps: 400, batch_size: 32, learning_rate: 0.002, evaluations: 1, validation_limit: 64}
-defenses:
-  - none
-  - embedding_adversarial
-  - diversity
-  - adp
-  - mixup
-  - {kind: siena, search: paper, batch_size: 64}
-search: {objective: published_accuracy}
-audit:
-  methods: [transfer]
-  surrogate: runs/table6-textrnn/sst2-none/model
-  transfer_with: hotflip_free
-  limit: 500
+model: {kind: textrnn, embedding: explosion.300d, max_vocabulary: 20000, max_length: 64}
+threat: {table: synonyms_counterfitted, delta: 0}
+training: {steps: 400, batch_size: 32, learning_rate: 0.002, evaluations: 1}
+defenses: [none]
+search: {objective: clean_accuracy}

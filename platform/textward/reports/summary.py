@@ -119,6 +119,11 @@ def _title(winner: dict[str, Any], winners: list[dict[str, Any]]) -> str:
     return f"{winner['name']} ({winner['architecture']})" if several else str(winner["name"])
 
 
+def _repeats(audits: list[Path]) -> list[AuditResult]:
+    """All of the seeds' audits, or none: a choice of them could flatter."""
+    return list(map(read_result, audits)) if all(it.is_dir() for it in audits) else []
+
+
 def read_entries(folder: Path) -> list[Entry]:
     """The winners of the sweep in a folder."""
     stored = read_versioned(folder / "summary.json", FORMAT)
@@ -132,7 +137,7 @@ def read_entries(folder: Path) -> list[Entry]:
                 read_result(folder / it["audit"]),
                 from_json(Search, it["search"]) if "search" in it else None,
                 it.get("constant", False),
-                [read_result(folder / repeat["audit"]) for repeat in it.get("seeds", ())],
+                _repeats([folder / repeat["audit"] for repeat in it.get("seeds", ())]),
             )
             for it in winners
         ]

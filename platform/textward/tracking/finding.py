@@ -46,6 +46,10 @@ def _fetch(client: "MlflowClient", run_id: str, folder: Path) -> bool:
             if not winner["run_id"]:
                 raise InputError(f"The run {run_id} lacks a winner's run. Name the sweep's folder.")
             _fetch(client, winner["run_id"], folder / Path(winner["audit"]).parent.name)
+            for repeat in winner.get("seeds", ()):
+                if repeat["audit"] != winner["audit"] and repeat["run_id"]:
+                    home = Path(winner["audit"]).parent.name, f"seed-{int(repeat['seed'])}"
+                    _fetch(client, repeat["run_id"], folder.joinpath(*home))
     return bool(files & {"audit", "summary.json"})
 
 
