@@ -27,11 +27,11 @@ from textward.threats.words import WORD
 
 MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 # For each attack: δ, then each run's texts, whether TextAttack keeps its stock wrapper (which pads
-# every query to 512 tokens), and the speed-up and the lead in success that we aim for.
+# every query to 512 tokens), the speed-up that we aim for, and the points that we may trail.
 RUNS = {
     "greedy": (3, [(30, False, 1.5, 0), (2, True, 5, 0)]),
     **dict.fromkeys(
-        ("deepwordbug", "pwws", "textbugger", "textfooler"), (100, [(100, False, 1.5, -0.03)])
+        ("deepwordbug", "pwws", "textbugger", "textfooler"), (100, [(100, False, 1.5, 3)])
     ),
 }
 
@@ -98,7 +98,7 @@ def main():
         delta, runs = RUNS[name]
         context = Context(model, Threat("synonyms_counterfitted", delta), AuditSpec(methods=[name]))
         ours(name, context, whole.sample(1, 1))
-        for count, stock, speed, lead in runs:
+        for count, stock, speed, slack in runs:
             data, title = whole.sample(count, 0), f"{name}{', stock wrapper' * stock}"
             print(f"{title}, {count} texts", flush=True)
             other = show("TextAttack", theirs(name, context, data, stock))
@@ -108,9 +108,8 @@ def main():
                 other["seconds"] / own["seconds"],
                 at_least=speed,
             )
-            report(
-                f"{title}: their success - ours", other["success"] - own["success"], at_most=-lead
-            )
+            behind = max(other["success"] - own["success"], 0)
+            report(f"{title}: points behind in success", 100 * behind, at_most=slack)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from textward import Dataset, Threat, load_data
 from textward.base.progress import SILENT
 from textward.evaluation.audit import run_audit
 from textward.methods.context import Context
+from textward.models.external.function import FunctionModel
 from textward.models.symbolic.conv import ConvModel, ConvSettings
 from textward.models.symbolic.vocabulary import split_symbols
 from textward.spec.schema import AuditSpec, Spec
@@ -235,3 +237,14 @@ EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 
 
 CONV = RELEASE / "trainings" / "conv" / "model"
+
+
+def counting(function):
+    """The function as a model, and how often each text has been scored."""
+    seen = Counter()
+
+    def score(texts):
+        seen.update(texts)
+        return function(texts)
+
+    return FunctionModel(score, LABELS, ["probe"]), seen

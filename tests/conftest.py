@@ -129,3 +129,15 @@ def cli(capsys, monkeypatch):
         return subprocess.CompletedProcess(arguments, stopped.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def meaning(encoder, tmp_path_factory):
+    """The options of the word attacks. The tiny encoder finds all texts much alike."""
+    from networks import save_masked_model
+
+    folder = tmp_path_factory.mktemp("meaning")
+    (folder / "synonyms.tsv").write_text("good\tfine\tokay\tokayly\nfine\tokay\nthe\tbad\n")
+    masked = save_masked_model(folder / "masked", ["the", "bad", "okay", "plain"])
+    paths = {"encoder": encoder, "synonyms": folder / "synonyms.tsv", "masked_model": masked}
+    return {key: str(it) for key, it in paths.items()}

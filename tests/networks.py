@@ -125,3 +125,19 @@ class Noisy(Wrapper):
     def draw(self, states, keys):
         noise = [np.random.default_rng(key).normal(size=2) for key in keys.ravel()]
         return states[:, None] + self.spread * np.reshape(noise, (*keys.shape, 2))
+
+
+def save_masked_model(folder, favourites):
+    """Whatever the text, it proposes the `favourites` first, in their order."""
+    library = transformers_library()
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "fine", "##ly", *favourites]
+    vocabulary = {token: at for at, token in enumerate(dict.fromkeys(tokens))}
+    sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = library.BertConfig(vocab_size=len(vocabulary), intermediate_size=4, **sizes)
+    with seeded(0):
+        network = library.BertForMaskedLM(config)
+    for rank, token in enumerate(reversed(favourites), 1):
+        network.cls.predictions.bias.data[vocabulary[token]] = 5.0 * rank
+    network.save_pretrained(folder)
+    library.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    return folder

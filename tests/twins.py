@@ -150,3 +150,12 @@ def check_sound(world, *methods, **limits):
             assert world.model.predict([row.witness]) == [row.witness_prediction] != [row.label]
         pairs.append((row, radius))
     return pairs
+
+
+def levenshtein(one, other):
+    row = list(range(len(other) + 1))
+    for i, a in enumerate(one, 1):
+        above, row = row, [i]
+        for j, b in enumerate(other, 1):
+            row.append(min(above[j] + 1, row[-1] + 1, above[j - 1] + (a != b)))
+    return row[-1]

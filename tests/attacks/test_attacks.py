@@ -1,7 +1,6 @@
 """Every attack: within its budget, replayable, repeatable, and true to its recipe."""
 
 import random
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from builders import (
     TOY_SCORES,
     World,
     audit_with,
+    counting,
     positive,
     small_spec,
     toy_function,
@@ -33,23 +33,6 @@ from twins import check_sound, doubled, embed, plain_head, plain_windows
 CONFINED = [name for name, it in direct_attacks().items() if not it.brings_candidates]
 BLACK_BOX = [name for name, it in direct_attacks().items() if not it.needs_gradients]
 WORSE = {"good": ["fine", "okay"], "fine": ["okay"]}
-
-
-@pytest.fixture
-def meaning(encoder, tmp_path):
-    """The options of TextFooler and TextBugger. The tiny encoder finds all texts much alike."""
-    (tmp_path / "synonyms.tsv").write_text("good\tfine\tokay\tokayly\nfine\tokay\nthe\tbad\n")
-    return {"encoder": str(encoder), "synonyms": str(tmp_path / "synonyms.tsv")}
-
-
-def counting(function):
-    seen = Counter()
-
-    def score(texts):
-        seen.update(texts)
-        return function(texts)
-
-    return FunctionModel(score, LABELS, ["probe"]), seen
 
 
 @pytest.mark.parametrize("attack", CONFINED)
@@ -73,7 +56,7 @@ def test_a_search_with_room_for_the_whole_space_finds_every_witness(attack, worl
 
 @pytest.mark.parametrize("attack", BLACK_BOX)
 @pytest.mark.parametrize("budget", [0, 1, 2, 7, 500])
-def test_the_reported_queries_are_what_the_model_saw(attack, budget, meaning):
+def test_the_reported_queries_are_what_the_model_saw(attack, budget, meaning, real_data):
     text = "good good fine , good . the good fine film"
     model, seen = counting(lambda texts: np.array(toy_function(texts)) + np.array([0, 100]))
     result = audit_with(
@@ -86,7 +69,7 @@ def test_the_reported_queries_are_what_the_model_saw(attack, budget, meaning):
 
 
 @pytest.mark.parametrize("attack", direct_attacks())
-def test_every_attack_breaks_the_toy_and_survives_odd_texts(attack, meaning):
+def test_every_attack_breaks_the_toy_and_survives_odd_texts(attack, meaning, real_data):
     texts = ["A  good\tfilm 🙂!", "", "?!", "ok", "İß\0\ud800", "good " * 400]
     model = toy_model({**TOY_SCORES, "okay": -1.0, "plain": 1e-3, "film": -0.1})
     data = Dataset.of(texts, model.predict(texts))
@@ -97,7 +80,7 @@ def test_every_attack_breaks_the_toy_and_survives_odd_texts(attack, meaning):
     found = first.attacks[attack]
     assert model.predict([found["text"]]) == ["negative"] and found["edits"] <= 2
     assert apply_edits(first.text, found["changes"]) == found["text"]
-    assert found["text"].endswith("\tfilm 🙂!") or attack == "fgsm"
+    assert found["text"].endswith("\tfilm 🙂!") or "fgsm" in attack
     assert (
         (first.verdict == "broken")
         == found["in_space"]
@@ -187,8 +170,10 @@ def test_textfooler_follows_its_recipe(meaning):
     assert not any("bad" in it or "okayly" in it for it in seen)  # a stop word, and an adverb
 
 
-def test_the_encoder_rules_out_a_change_of_meaning(hub_models, tmp_path):
+def test_the_encoder_rules_out_a_change_of_meaning_in_15_words_or_more(hub_models, tmp_path):
     (tmp_path / "s.tsv").write_text("excellent\tsuperb\tradioactive\n")
+
+    padding = "acting by all of the cast in what is also one of his few films"
 
     def witness(*fooling):
         model = FunctionModel(
@@ -196,11 +181,11 @@ def test_the_encoder_rules_out_a_change_of_meaning(hub_models, tmp_path):
         )
         options = {"synonyms": str(tmp_path / "s.tsv")}
         (row,) = audit_with(
-            model, positive("excellent acting"), Threat(WORSE), "textfooler", **options
+            model, positive(f"excellent {padding}"), Threat(WORSE), "textfooler", **options
         ).rows
         return row.attacks.get("textfooler", {}).get("text")
 
-    assert witness("superb", "radioactive") == "superb acting"
+    assert witness("superb", "radioactive") == f"superb {padding}"
     assert witness("radioactive") is None
 
 

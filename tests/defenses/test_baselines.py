@@ -16,6 +16,7 @@ from textward.defenses.base import Batch, Corpus
 from textward.defenses.registry import DEFENSES
 from textward.defenses.scrnn import garble
 from textward.models.network import Embedded
+from textward.models.wrappers.typos import ADDED, DROPPED, NEAR_KEY, OTHER_KEY, SWAPPED, sources
 
 TEXTS, LABELS = ["a dad bb", "bb", "c-d a , b"], np.array([0, 3, 1])
 BASELINES = ["ensemble", "diversity", "adp", "mixup", "embedding_adversarial", "scrnn"]
@@ -103,6 +104,32 @@ def test_adversarial_training_moves_each_text_by_epsilon_along_its_gradient():
     assert loss == pytest.approx(mean_over_texts(plain))
 
 
+@pytest.mark.parametrize("max_norm", [None, 0.2])
+def test_freelb_has_the_value_and_the_gradient_of_the_mean_loss_along_its_ascent(max_norm):
+    model, cls = random_network("textrnn", classes=4).double(), DEFENSES["freelb"]
+    options = cls.schema(ascent_steps=3, step_size=0.3, start_size=0.0, max_norm=max_norm)
+    loss, plain = cls(options, model, Threat(swap=True)).loss(Batch(TEXTS, LABELS, 0, 5)), 0
+    for text, label in zip(TEXTS, LABELS, strict=True):
+        embedded = model.embed([text])
+        shift = torch.zeros_like(embedded.vectors, requires_grad=True)
+        for _ in range(3):
+            own = nll(model.classify(embedded.holding(embedded.vectors + shift)), label)
+            (slope,) = torch.autograd.grad(own, shift, retain_graph=True)
+            plain, shift = plain + own / 9, (shift + 0.3 * slope / slope.norm()).detach()
+            shift = (shift * min(1, (max_norm or 9) / shift.norm())).requires_grad_()
+    torch.testing.assert_close(loss, plain, rtol=1e-5, atol=1e-5)
+    fast, slow = (torch.autograd.grad(it, list(model.parameters())) for it in (loss, plain))
+    torch.testing.assert_close(fast, slow, rtol=1e-4, atol=1e-5)
+
+
+def test_the_words_that_one_typo_explains():
+    known = {
+        word: at for at, word in enumerate(["fan", "fine", "in", "fni", "fun", "fig", "fin", "of"])
+    }
+    kinds = {0: OTHER_KEY, 1: DROPPED, 2: ADDED, 3: SWAPPED, 4: NEAR_KEY, 5: OTHER_KEY}
+    assert sources("fin", known) == kinds
+
+
 def test_the_recogniser_learns_to_undo_typos_and_leaves_the_rest():
     fit = fit_of(
         model=CNN,
@@ -116,17 +143,19 @@ def test_the_recogniser_learns_to_undo_typos_and_leaves_the_rest():
     def restored():
         return np.mean(np.array(model.rewrite(garbled)) == words)
 
-    before = restored()
     list(fit.validations())
-    assert restored() > before + 0.03 > 0.7 and model.base.fingerprint() == base
+    assert restored() > 0.95 and model.base.fingerprint() == base
+    long = next(it for it in words if len(it) > 6 and "a" in it[2:-2])
+    for split in (f"{long[:3]} {long[3:]}", long[:2] + long[2:].replace("a", "@", 1)):
+        assert model.rewrite([f"it is {split}, it is"]) == [f"it is {long}, it is"]
     word = next(it for it in words if it[1] != it[2] and it.isalpha())
-    typo = f"🙂 {word[0].upper()}{word[2]}{word[1]}{word[3:-1]}{word[-2:]},  the xq!"
-    assert model.rewrite([typo]) == [f"🙂 {word.capitalize()},  the xq!"]
-    assert [typo[slice(*span)] for span in model.layout(typo).spans][2:] == [",", "the", "xq", "!"]
+    typo = f"🙂 {word[0].upper()}{word[2]}{word[1]}{word[3:]},  the 7!"
+    assert model.rewrite([typo]) == [f"🙂 {word.capitalize()},  the 7!"]
+    assert [typo[slice(*span)] for span in model.layout(typo).spans][2:] == [",", "the", "7", "!"]
     assert np.array_equal(model.scores([typo]), model.base.scores(model.rewrite([typo])))
 
 
-@pytest.mark.parametrize("kind", [*BASELINES, "siena", "adversarial"])
+@pytest.mark.parametrize("kind", [*BASELINES, "siena", "adversarial", "freelb"])
 def test_each_trains_on_a_transformer_with_adversarial_training_and_saves(kind, tmp_path):
     joined = {} if kind == "embedding_adversarial" else {"with": "embedding_adversarial"}
     spec = small_spec(

@@ -92,6 +92,27 @@ def test_the_architecture_loss_is_equation_9_and_beta_gets_its_whole_gradient():
     )
 
 
+def test_the_authors_preset_has_their_heads_their_gate_and_their_training():
+    model = defense_on(random_network("textcnn"), preset="authors", tau_test=0.7).model
+    model.heads.beta.data = torch.tensor([[1.0, 0], [0, 1], [0, 2]])
+    keys, features = branch([1], 1), model.base.features(model.base.embed(TEXTS[:1]))[0]
+    logits = [model.heads.candidates[it](features) for it in ("0-0", "1-1", "2-1")]
+    scales = model.gate(torch.cat([*logits, features]))
+    weights = scales * (0.7 * (scales + torch.from_numpy(gumbel(keys[0], 3)[0]))).softmax(0)
+    plain = sum(weight * it for weight, it in zip(weights, logits, strict=True)) / 3
+    torch.testing.assert_close(model.classify(model.embed(TEXTS[:1]), keys)[0], plain)
+    assert model.settings.head_size == len(features) and not model.gate.weight.requires_grad
+    fit = fit_of(
+        model=CNN,
+        defenses=[{"kind": "siena", "preset": "authors", "steps": 3}],
+        search={"max_queries": 0},
+    )
+    gate = fit.model.gate.weight.clone()
+    list(fit.validations())
+    assert fit.recipe.training.learning_rate == 3e-5
+    assert torch.equal(fit.finish()[0].gate.weight, gate)
+
+
 def test_a_decided_blend_equals_the_chosen_heads():
     heads, features = Heads(4, 5, 2, [[1, 2, 3]] * 2), torch.randn(6, 4)
     heads.beta.data = torch.tensor([[0.0, 50, 0], [0, 0, 50]])

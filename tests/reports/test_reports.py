@@ -114,9 +114,9 @@ def test_latex_spells_out_every_active_character():
     table = Table(
         ["δ %"], [["[red] $x$ | <a>_^~#&"], ["*\\input{f}--\x1b"], [Estimate(0.5, (0, 1))]]
     )
-    assert as_latex(table).splitlines()[2:7] == [
+    assert as_latex(table).splitlines()[3:8] == [
         r"$\delta$ \% \\",
-        r"\hline",
+        r"\midrule",
         r"{[}red{]} \$x\$ \textbar{} \textless{}a\textgreater{}\_\textasciicircum{}"
         r"\textasciitilde{}\#\& \\",
         r"{*}\textbackslash{}input\{f\}{-}{-}\textbackslash{}x1b \\",

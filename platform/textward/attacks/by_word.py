@@ -21,7 +21,7 @@ from textward.threats.words import WORD
 
 UNKNOWN = "[UNK]"
 
-_AT_ONCE = 16  # replacements; the rest are not asked once one of these fools the model
+_AT_ONCE = 8  # replacements; the rest are not asked once one of these fools the model
 
 Span = tuple[int, int]
 
@@ -43,6 +43,7 @@ class WordAttack(Attack):
     """An attack with candidates of its own, each for one whole word of the original."""
 
     brings_candidates = True
+    half_precision = True
     uses_synonyms = False
     uses_encoder = False
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from textward.methods.base import (
 )
 from textward.methods.context import Context
 from textward.models.network import Network
+from textward.models.precision import keeping_casts
 
 PLAIN = View()
 
@@ -52,6 +54,7 @@ class Attack(BatchMethod):
     spends_queries = True
     needs_gradients = False
     brings_candidates = False  # of its own, which need not lie in the threat's space
+    half_precision = False  # never for a search of the cascade, whose figure bounds the truth
 
     def __init__(self, context: Context, view: View = PLAIN) -> None:
         super().__init__(context)
@@ -119,10 +122,12 @@ class Attack(BatchMethod):
                 case,
                 context.threat.space(case.text),
                 key_of(context.seed, self.name, tuple(self.view), case.row),
+                self.half_precision,
             )
             for case in cases
         ]
-        drive({target: self._whole_search(target) for target in targets})
+        with keeping_casts() if self.half_precision else nullcontext():
+            drive({target: self._whole_search(target) for target in targets})
         claims = [it for it in targets if it.fooled and it.result]
         if not model.random:
             flips = self.confirm([(target.case, target.result) for target in claims])

@@ -3,6 +3,7 @@
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -24,6 +25,7 @@ _LARGEST_ASK = 256
 _FIRMLY_WRONG = 0.9
 # A rough pass errs by far less than this. Any answer below it is computed again.
 _DOUBT = 0.25
+_DOUBT_IN_16_BITS = 1.0  # on either side of the boundary
 
 
 class View(NamedTuple):
@@ -73,6 +75,7 @@ class Target:
     case: Case
     space: Space
     key: int
+    half_precision: bool = False  # answers far from the boundary may be computed in 16 bits
     original: Answer = field(init=False)
     result: Edits = ()  # the best text so far
     odds: float = np.inf
@@ -175,11 +178,14 @@ class Query(Request):
         model = asked[0][0].model
         spelt = [(target, cls._afford(target, query.candidates)) for target, query in asked]
         new = [(it, text) for it, texts in spelt for text in texts if hash(text) not in it.states]
-        cls._compute(new, rough=True)
-        if new and model.has_rough_pass() and not model.random:
+        halved = model.half_precision() if asked[0][0].half_precision else None
+        with halved or nullcontext():
+            cls._compute(new, rough=True)
+        if new and (halved or model.has_rough_pass()) and not model.random:
             logits = np.array([target.states[hash(text)] for target, text in new])
             labels = np.array([target.case.label for target, _ in new])
             margins = asked[0][0].context.goal.margins(logits, labels)
-            cls._compute([new[at] for at in np.flatnonzero(~(margins > _DOUBT))], rough=False)
+            sure = np.abs(margins) > _DOUBT_IN_16_BITS if halved else margins > _DOUBT
+            cls._compute([new[at] for at in np.flatnonzero(~sure)], rough=False)
         sizes = (len(query.candidates) for _, query in asked)
         return [cls._answer(*pair, size) for pair, size in zip(spelt, sizes, strict=True)]

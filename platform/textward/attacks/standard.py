@@ -57,7 +57,7 @@ class Standard(Attack):
 
     def search(self, target: Target) -> Search:
         case, first = target.case, target.odds
-        best = (target.odds, target.result)
+        best, cut_short = (target.odds, target.result), False
         for member, share in _MEMBERS:
             left = case.queries - target.spent
             target.case = case._replace(queries=target.spent + round(share * left))
@@ -67,5 +67,6 @@ class Standard(Attack):
             target.case = case
             if target.fooled:
                 return
-            best = min(best, (target.odds, target.result))
+            best, cut_short = min(best, (target.odds, target.result)), cut_short or target.exhausted
         target.settle(best[1], best[0], False)
+        target.exhausted = cut_short

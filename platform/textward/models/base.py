@@ -185,6 +185,10 @@ class Classifier(ABC):
         """Inside this block, a costly model may reuse what it has computed for a text."""
         return nullcontext()
 
+    def half_precision(self) -> AbstractContextManager[object] | None:
+        """A block in which the rough pass runs in 16 bits, where that is faster."""
+        return None
+
     def has_rough_pass(self) -> bool:
         return False
 

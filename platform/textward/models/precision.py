@@ -1,4 +1,4 @@
-"""Full precision for verdicts, and a lower one for training where that is faster."""
+"""Full precision for verdicts, and a lower one for training and searches where that is faster."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -26,10 +26,18 @@ def full_precision() -> Iterator[None]:
         yield
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def mixed_precision(device: torch.device, wanted: bool) -> AbstractContextManager[object]:
     """Multiply in bfloat16 if the device does so natively. Never use it for a proof or a replay."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16) if wanted and native else nullcontext()
+    native = wanted and has_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16) if native else nullcontext()
+
+
+def keeping_casts() -> AbstractContextManager[object]:
+    """Blocks of mixed precision inside this one share their 16-bit copies of the weights."""
+    return torch.autocast("cpu", enabled=False)  # torch drops them when the outermost block ends

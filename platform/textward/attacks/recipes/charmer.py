@@ -24,6 +24,7 @@ class Charmer(Attack):
 
     name = "charmer"
     brings_candidates = True
+    half_precision = True
 
     def search(self, target: Target) -> Search:
         text, steps = target.text, min(target.space.delta, _MOST_EDITS)

@@ -16,7 +16,8 @@ class Pwws(WordAttack):
 
     def search(self, target: Target) -> Search:
         options = {span: self.synonyms(it) for span, it in content_words(target.text).items()}
-        spans = [it for it in options if options[it]][: max(target.left // 4, 1)]
+        editable = [it for it in options if options[it]]
+        spans = editable[: max(target.left // 4, 1)]
         if not spans or not target.space.delta:
             return
         first, kept = target.odds, target.left // 4  # those queries are kept for the edits
@@ -34,3 +35,4 @@ class Pwws(WordAttack):
         order = np.argsort(-softmax(expit(first) - expit(answer.odds)) * drops, kind="stable")
         target.settle((), first, False)
         yield from self.in_turn(target, [spans[at] for at in order], options.__getitem__)
+        target.exhausted |= len(spans) < len(editable)

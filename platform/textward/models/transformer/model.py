@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from threading import Lock
 from typing import Any, ClassVar, Literal
 
@@ -19,6 +19,7 @@ from textward.base.pairs import Paired
 from textward.models.batching import in_groups
 from textward.models.devices import as_array
 from textward.models.network import Embedded, Layout, Lexicon, Network
+from textward.models.precision import has_bfloat16, mixed_precision
 from textward.models.transformer.probe import UNLIMITED, probe, refusal, short_cause, token_limit
 from textward.models.transformer.runner import PairIds, embedding_table, output_layer
 from textward.spec.schema import Count, ModelSettings, Natural
@@ -28,6 +29,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _CPU_BATCH_TOKENS = 1024
 _GPU_BYTES_FOR_A_TOKEN = 512 << 10  # a batch that does not fit is halved
 _PADDING_SHARE = {"cpu": 0.1, "cuda": 1.0}
+_BEAR_16_BITS = ("bert", "distilbert", "roberta", "xlm-roberta")
 _TOKENIZING = Lock()  # a call changes the tokenizer's settings
 # What a config says about its origin, its labels or its training, and what saving adds to it.
 _NO_EFFECT = {
@@ -195,7 +197,7 @@ class Transformer(Network):
         return outputs[np.argsort([row for rows in groups for row in rows]).tolist()]
 
     def _output_rows(self, texts: Sequence[str]) -> Floats:
-        """Always in full precision: with 8-bit layers, a search misses witnesses."""
+        """Never with 8-bit layers, with which a search misses witnesses."""
         ids = self._ids(texts)
         readable = [at for at, row in enumerate(ids) if row]  # the library needs a token
 
@@ -228,6 +230,11 @@ class Transformer(Network):
         if self.runner.has_gradients:
             return None
         return f"this {self.network.config.model_type} model gives none on its embeddings"
+
+    def half_precision(self) -> AbstractContextManager[object] | None:
+        """Only for the families that are known to bear it."""
+        fits = self.network.config.model_type in _BEAR_16_BITS and has_bfloat16(self.device)
+        return mixed_precision(self.device, True) if fits and self.runner.gives_features else None
 
     @contextmanager
     def caching(self) -> Iterator[None]:
