@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: install quickstart models test test-servers test-long test-all lint format bench
+.PHONY: install quickstart models test test-servers test-long test-all lint format bench papers
 
 install: $(INSTALLED)
 
@@ -42,3 +42,6 @@ format: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py
+
+papers: $(INSTALLED)
+	$(BIN)/python examples/papers/run.py $(TABLES)

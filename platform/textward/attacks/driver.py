@@ -104,7 +104,7 @@ class Attack(BatchMethod):
         if not target.fooled:
             yield from self.search(target)
 
-    def reason(self, target: Target) -> str:
+    def _reason(self, target: Target) -> str:
         """Why the search on this text gave no witness."""
         if target.fooled and not target.result:
             return WRONG_AT_ONCE
@@ -136,7 +136,7 @@ class Attack(BatchMethod):
             Finding(
                 witness=target.result if target in claims else None,
                 queries=target.spent,
-                reason=self.reason(target),
+                reason=self._reason(target),
                 last_try=target.result,
             )
             for target in targets

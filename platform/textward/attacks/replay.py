@@ -67,9 +67,9 @@ class Replay(Attack):
         listed = [it for it in self._listed(target.text) if len(it) <= target.space.budget]
         yield from target.explore(filter(None, [earlier, *listed]))
 
-    def reason(self, target: Target) -> str:
+    def _reason(self, target: Target) -> str:
         idle = self.context.limits.replay and not target.spent
-        return NOTHING_TO_REPLAY if idle else super().reason(target)
+        return NOTHING_TO_REPLAY if idle else super()._reason(target)
 
     def warnings(self, data: Dataset) -> list[str]:
         if not (source := self.context.limits.replay):

@@ -42,7 +42,7 @@ class Standard(Attack):
     """The members share one text's answers, so a text that two of them try is asked once."""
 
     name = "standard"
-    version = VERSION
+    set_version = VERSION
 
     @classmethod
     def resources(cls, limits: AuditSpec) -> object:

@@ -78,7 +78,7 @@ class MethodTally:
             seconds=self._seconds,
             queries=queries,
             own_candidates=not method.confined(),
-            version=method.version,
+            version=method.set_version,
         )
         if self.causes and all(self.causes):
             return replace(result, skipped=self.causes[0])

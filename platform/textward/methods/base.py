@@ -64,7 +64,7 @@ class Method(ABC):
     enumerates: ClassVar[bool] = False  # it spends one query on each member
     direct: ClassVar[bool] = False  # an attack on the model itself, which can serve a surrogate
     searches: ClassVar[bool] = True  # as against trying texts that it was handed
-    version: ClassVar[int | None] = None  # of a fixed set of attacks
+    set_version: ClassVar[int | None] = None  # of a fixed set of attacks
 
     def __init__(self, context: Context) -> None:
         self.context, self.model = context, context.model
