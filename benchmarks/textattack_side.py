@@ -4,6 +4,7 @@ Usage: python textattack_side.py JOB.json RESULT.json
 The recipes are TextAttack's own. Only the parts that need a download of their own are stood in for.
 """
 
+import io
 import json
 import os
 import sys
@@ -85,6 +86,9 @@ def build(wrapper):
             TableSwap(),
             textattack.search_methods.GreedySearch(),
         )
+    # The wheel lacks a file that this class reads, and that the recipe does not use.
+    homoglyphs = sys.modules[textattack.transformations.WordSwapHomoglyphSwap.__module__]
+    homoglyphs.open = lambda *arguments, **options: io.StringIO()
     recipe = RECIPES[job["attack"]]
     vars(sys.modules[recipe.__module__]).update(
         WordSwapEmbedding=TableSwap,

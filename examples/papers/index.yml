@@ -88,6 +88,22 @@ tables:
     print: counts
     rows: [{sweep: siena_changes}]
     paper: {none: 15 80 7 18 8, paper: 61 81 69 51 36, authors: 61 81 69 51 36}
+  siena_long_step:
+    title: The raw step at ε=50, where the base stands as the paper's does
+    print: counts
+    needs: [{sweep: siena_changes}]
+    rows:
+      - <<: *word_attacks
+        methods: [fgsm_raw]
+        fgsm_step: 50.0
+        out: long_step
+        audit:
+          none: siena_changes/none/model
+          paper: siena_changes/paper/model
+          tau: siena_changes/tau/model
+          training: siena_changes/training/model
+          authors: siena_changes/authors/model
+    paper: {none: 7, paper: 69, authors: 69}
   siena_table6_other_data:
     title: Table 6 on all four data sets, in our attack settings
     print: attacks

@@ -113,6 +113,7 @@ def test_the_raw_step_of_fgsm_fades_on_a_model_that_is_sure():
     sure.layers[0].bias.data[1] = 1.5
     assert found_by("fgsm_raw", unsure, "good") == "bad"
     assert found_by("fgsm_raw", sure, "good") is None
+    assert found_by("fgsm_raw", sure, "good", fgsm_step=50.0) == "bad"
     assert found_by("fgsm", sure, "good") == "bad"
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from textward.attacks.driver import Attack
 from textward.attacks.greedy import BeamSearch, Greedy
 from textward.attacks.random_search import RandomSearch
+from textward.attacks.recipes.label_only import LabelOnly
 from textward.attacks.search import Query, Search, Target
 from textward.data.dataset import Dataset
 from textward.spec.schema import DEFAULT_MAX_QUERIES, AuditSpec
@@ -19,8 +20,9 @@ class _FixedBeam(BeamSearch):
 
 # Each with its share of the queries that are left. `benchmarks/standard.py` shows what each adds.
 _MEMBERS: tuple[tuple[type[Attack], float], ...] = (
-    (Greedy, 0.3),
-    (_FixedBeam, 0.6),
+    (Greedy, 0.2),
+    (_FixedBeam, 0.45),
+    (LabelOnly, 0.5),
     (RandomSearch, 1.0),
 )
 

@@ -251,6 +251,7 @@ class AuditSpec(GoalSpec):
     encoder: str = option(
         "sentence-transformers/all-MiniLM-L6-v2", "The model with which they compare sentences."
     )
+    fgsm_step: Positive = option(0.5, "The ε of `fgsm` and `fgsm_raw`.")
     masked_model: str = option(
         "google-bert/bert-base-uncased", "The model that proposes the words of `bert_attack`."
     )

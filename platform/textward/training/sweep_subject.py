@@ -14,7 +14,15 @@ from textward.training.plan import Plan
 _LATER_KEYS: Any = {
     "data": {"__all__": {"skip_labels"}},
     "threat": {"append"},
-    "audit": {"time", "masked_model", "replay", "votes", "alpha", *GoalSpec.model_fields},
+    "audit": {
+        "time",
+        "fgsm_step",
+        "masked_model",
+        "replay",
+        "votes",
+        "alpha",
+        *GoalSpec.model_fields,
+    },
 }
 
 

@@ -7,9 +7,9 @@ from textward.attacks.gradients import Gradients
 from textward.attacks.lexicon import Best, LexiconAttack
 from textward.attacks.search import Search, Target
 from textward.base.arrays import Floats
+from textward.spec.schema import AuditSpec
 from textward.threats.space import Edits
 
-_EPSILON = 0.5
 _STEPS = 5
 
 
@@ -22,12 +22,18 @@ class Fgsm(LexiconAttack):
 
     name = "fgsm"
 
+    @classmethod
+    def resources(cls, limits: AuditSpec) -> object:
+        """Another step than the usual one, so that baselines and rankings tell them apart."""
+        return None if limits.fgsm_step == AuditSpec().fgsm_step else limits.fgsm_step
+
     def direction(self, gradient: Floats, odds: float) -> Floats:
         """The step for ε = 1, from the gradient of the log odds."""
         return -np.sign(gradient)
 
     def search(self, target: Target) -> Search:
         made: Edits = ()
+        epsilon = self.context.limits.fgsm_step
         points: dict[int, Floats] = {}
         for _ in range(_STEPS):
             (gradient,) = yield Gradients([made])
@@ -38,7 +44,7 @@ class Fgsm(LexiconAttack):
                 originals = {unit.start: unit for unit in units}
             units = [unit for unit in units if unit.start in originals]
             for unit in units:
-                step = _EPSILON * self.direction(unit.gradient, gradient.odds)
+                step = epsilon * self.direction(unit.gradient, gradient.odds)
                 points[unit.start] = points.get(unit.start, unit.vector) + step
             nearest = yield Best(
                 self.words.directions, np.stack([points[it.start] for it in units])
