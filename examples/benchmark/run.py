@@ -11,8 +11,8 @@ from textward.cli.terminal import TerminalProgress
 
 OUT = Path("runs/benchmark")
 THREATS = {"characters": "keyboard_one", "words": "synonyms_ppdb_small"}
-# These fit two cores. For a paper, drop them all.
-LIMITS = {"limit": 40, "max_queries": 30, "votes": 200, "draws": 16}
+# These fit two cores. For a paper, drop them all, raise δ, and name the method standard.
+LIMITS = {"limit": 30, "max_queries": 24, "votes": 64, "draws": 16}
 
 
 def main():
@@ -27,7 +27,7 @@ def main():
                     folder,
                     "sst2",
                     threat,
-                    2,
+                    1,
                     out=out,
                     resume=True,
                     progress=TerminalProgress(),

@@ -83,6 +83,18 @@ tables:
           scrnn: siena_table6_sst2/scrnn/model
           robust_encoding: siena_table6_encoding/model
     paper: {none: 8, scrnn: 81}
+  siena_charmer:
+    title: The correctors against Charmer
+    print: attacks
+    needs: *correctors
+    rows:
+      - <<: *word_attacks
+        methods: [charmer]
+        limit: 50
+        out: charmer_correctors
+        audit:
+          scrnn: siena_table6_sst2/scrnn/model
+          robust_encoding: siena_table6_encoding/model
   siena_changes:
     title: One change at a time. Cells are the authors' count / as published / adaptive
     print: counts

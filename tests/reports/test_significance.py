@@ -57,3 +57,16 @@ def test_a_lead_that_the_seeds_do_not_share_is_no_difference():
     for seeds, differs in (([poor, worst], "yes"), ([fair, worst], "no")):
         (group,) = grouped([steady, replace(lucky, seeds=seeds)])
         assert paired_tests(group).rows[0][-1] == differs
+
+
+def test_models_that_protect_different_rows_are_not_paired():
+    data, options = (
+        positive("good", "okay", "good good"),
+        {"unlabelled": True, "protect": "positive"},
+    )
+    models = (toy_model(TOY_SCORES | {"okay": it}) for it in (1.0, -1.0))
+    results = [
+        textward.audit(it, data, {"good": ["okay"]}, 1, track=False, **options) for it in models
+    ]
+    (group,) = grouped(Entry(str(it.examples), it) for it in results)
+    assert [it.title for it in group.entries] == ["3", "2"] and not paired_tests(group).rows

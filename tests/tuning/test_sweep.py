@@ -44,6 +44,17 @@ def swept(shared_ray, tmp_path_factory):
     return out, json.loads((out / "summary.json").read_text())
 
 
+def test_compare_finds_the_seeds_in_the_folder_and_in_the_store(swept):
+    out, summary = swept
+    for source in (out, summary["run_id"]):
+        (group,) = textward.compare(source)
+        found = {it.title: [seed.accuracy.lower for seed in it.seeds] for it in group.entries}
+        assert found == {
+            it["name"]: [seed["test"]["lower"] for seed in it["seeds"]]
+            for it in summary["defenses"]
+        }
+
+
 def test_the_summary_names_each_winners_model_and_audit(swept):
     out, summary = swept
     assert (summary["format"], summary["ranked_by"]) == (1, "lower")

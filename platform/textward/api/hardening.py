@@ -102,8 +102,8 @@ def _outside_threats(context: Context, notes: list[str]) -> Iterator[tuple[str, 
     """Attacks that the encoder was not fitted to, each with its name."""
     other = Threat("disguises" if "any_edit" in context.threat.name else "any_edit", _OUTSIDE_DELTA)
     for method, name in {"greedy": other.name, "textbugger": "textbugger"}.items():
-        own = {"methods": [method], "max_queries": _OUTSIDE_QUERIES, "surrogate": None}
-        limits = context.limits.model_copy(update=own)
+        own = {"methods": [method], "max_queries": _OUTSIDE_QUERIES}
+        limits = context.limits.model_copy(update=own | dict.fromkeys(("surrogate", "replay")))
         try:
             require_resources([method], limits)
         except InputError as error:

@@ -101,6 +101,8 @@ class MonteCarloJudge(Judge):
         self._radii: dict[int, Finding] = {}
         self._published: dict[str, dict[int, Finding]] = defaultdict(dict)  # by attack and row
         super().__init__(context, data, labels, executor)
+        for known in self.evidence.values():
+            known.reason = "the model is random, so it has no certificate"
 
     def _estimate(self, wanted: Iterable[tuple[int, Edits]]) -> None:
         data, new = self.data, [it for it in dict.fromkeys(wanted) if it not in self._estimates]
@@ -163,7 +165,6 @@ class MonteCarloJudge(Judge):
                 if known := self.evidence.get(row):
                     known.queries += found.queries
                     known.attacked |= searched(method, found)
-                    known.reason = "the model is random, so it has no certificate"
                 if found.last_try:
                     member = within_space(method, case.text, found.last_try)
                     self._tries[row].append(Try(method.name, name, found.last_try, member))

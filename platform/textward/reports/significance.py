@@ -32,10 +32,14 @@ def _shown(p_value: float) -> str:
 
 def paired_tests(group: Group) -> Table:
     """Every pair of a ranked group, on the figure that ranks it, with Holm's correction."""
-    figure = group.ranked_by or "upper"
+    figure, entries = group.ranked_by or "upper", group.entries
+    # Without labels, the rows that are protected depend on the model, and cannot be paired.
+    paired = not (
+        entries[0].result.limits.get("unlabelled") and entries[0].result.limits["protect"]
+    )
     models = [
         (entry.label, np.stack([outcomes(it, figure) for it in entry.seeds or [entry.result]]))
-        for entry in (group.entries if group.ranked_by and len(group.entries) > 1 else ())
+        for entry in (entries if group.ranked_by and paired and len(entries) > 1 else ())
     ]
     pairs = list(combinations(models, 2))
     p_values = [_p_value(one, other) for (_, one), (_, other) in pairs]
