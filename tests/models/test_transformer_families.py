@@ -124,6 +124,12 @@ def test_any_batch_gets_the_librarys_scores_for_each_text_alone(name, saved):
     np.testing.assert_allclose(model(texts).detach(), model.scores(texts), atol=2e-5)
 
 
+def test_texts_with_the_same_tokens_keep_their_places(saved):
+    folder, texts = saved("token types"), ["ba de", "fi", " ba  de ", "de ba", "fi "]
+    expected = plain_scores(*in_library(folder), texts)
+    np.testing.assert_allclose(textward.load_model(folder).scores(texts), expected, atol=2e-5)
+
+
 def test_texts_are_padded_only_where_that_is_safe(saved):
     names = ("token types", "no pad token", "bart", "a tiny leak")
     ways = [textward.load_model(saved(name)).runner.batching for name in names]

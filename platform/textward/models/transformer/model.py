@@ -199,7 +199,12 @@ class Transformer(Network):
     def _output_rows(self, texts: Sequence[str]) -> Floats:
         """Never with 8-bit layers, with which a search misses witnesses."""
         ids = self._ids(texts)
-        readable = [at for at, row in enumerate(ids) if row]  # the library needs a token
+        # Texts that differ only in what the tokenizer ignores, such as spacing, run once.
+        firsts: dict[tuple[int, ...], int] = {}
+        twins = [
+            firsts.setdefault((*row, *getattr(row, "types", ())), at) for at, row in enumerate(ids)
+        ]
+        readable = [at for at in firsts.values() if ids[at]]  # the library needs a token
 
         def run(rows: list[int]) -> Tensor:
             return self.runner.on_ids([ids[readable[row]] for row in rows])
@@ -210,7 +215,7 @@ class Transformer(Network):
             self._groups([ids[at] for at in readable]),
             (len(readable), outputs.shape[1]),
         )
-        return outputs
+        return outputs[twins]
 
     def features(self, embedded: Embedded) -> Tensor:
         self.last_layer()  # refuses a model that has no features
