@@ -10,7 +10,7 @@ import torch
 
 import textward
 from builders import audit_with, delimited, read_lines, small_spec
-from networks import FAMILIES, balanced, save_transformer
+from networks import FAMILIES, balanced, save_masked_model, save_transformer
 from textward import Dataset, InputError, Threat
 from textward.methods.registry import direct_attacks
 from textward.models.pretrained import transformers_library
@@ -64,6 +64,7 @@ def test_every_witness_replays_through_predict_and_changes_nothing_else(
     model, threat = textward.load_model(tmp_path / "model"), Threat("keyboard_all", 2)
     (tmp_path / "s.tsv").write_text("dull\tboring\tslow\ngreat\tgood\nunwatchably\tbadly\n")
     options = {"encoder": str(encoder), "synonyms": str(tmp_path / "s.tsv"), "max_queries": 40}
+    options["masked_model"] = str(save_masked_model(tmp_path / "masked", ["bad", "okay", "plain"]))
     result = audit_with(
         model, Dataset.of(texts, model.predict(texts)), threat, *direct_attacks(), **options
     )
@@ -76,8 +77,12 @@ def test_every_witness_replays_through_predict_and_changes_nothing_else(
         assert apply_edits(row.text, it["changes"]) == it["text"] and len(it["changes"]) <= 2
         assert it["in_space"] == (it["text"] in threat.space(row.text))
         words = {match.span() for match in WORD.finditer(row.text)}
-        own = direct_attacks()[name].brings_candidates
-        assert all(change[:2] in words for change in it["changes"]) if own else it["in_space"]
+        if name == "charmer":
+            assert all(end - start <= 1 and len(new) <= 1 for start, end, new in it["changes"])
+        elif direct_attacks()[name].brings_candidates:
+            assert all(change[:2] in words for change in it["changes"])
+        else:
+            assert it["in_space"]
     lines = (json.dumps({"text": it["text"]}) + "\n" for *_, it in found)
     (tmp_path / "w.jsonl").write_text("".join(lines))
     done = cli(
