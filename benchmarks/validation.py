@@ -1,6 +1,6 @@
 """The share of a default `textcnn` trial that validation takes, in CPU time.
 
-Usage: python benchmarks/validation.py   (takes about five minutes)
+Usage: python benchmarks/validation.py   (takes about two minutes)
 """
 
 import tempfile
