@@ -9,7 +9,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 from against_textattack import MODEL
-from measure import begin, report
+from measure import begin, report, timed
 from textward import Threat, load_data, load_model
 from textward.methods.base import Case
 from textward.methods.context import Context
@@ -17,32 +17,10 @@ from textward.methods.registry import direct_attacks
 from textward.models.transformer.runner import Runner
 from textward.spec.schema import AuditSpec
 
-inside = 0.0
-
-
-def timed(owner, name):
-    work = getattr(owner, name)
-
-    def counting(*arguments, **options):
-        global inside
-        began = time.process_time()
-        try:
-            return work(*arguments, **options)
-        finally:
-            inside += time.process_time() - began
-
-    setattr(owner, name, counting)
-
 
 def main():
-    global inside
     begin()
-    for owner, name in (
-        (Runner, "_run"),
-        (torch.autograd, "grad"),
-        (SentenceTransformer, "forward"),
-    ):
-        timed(owner, name)
+    inside = timed((Runner, "_run"), (torch.autograd, "grad"), (SentenceTransformer, "forward"))
     model, threat = load_model(MODEL), Threat("keyboard_all", 2)
     data = load_data("sst2", "validation").sample(8, 0)
     labels = model.scores(data.texts).argmax(1).tolist()
@@ -50,9 +28,11 @@ def main():
     for name, attack in direct_attacks().items():
         context = Context(model, threat, AuditSpec())
         attack(context).warm_up()
-        inside, began = 0.0, time.process_time()
+        inside.clear()
+        began = time.process_time()
         attack(context).examine(cases)
-        report(f"{name}, share inside", inside / (time.process_time() - began), at_least=0.90)
+        share = inside.total() / (time.process_time() - began)
+        report(f"{name}, share inside", share, at_least=0.90)
 
 
 if __name__ == "__main__":

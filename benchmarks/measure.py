@@ -5,6 +5,7 @@ import os
 import platform
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -36,6 +37,25 @@ def race(contenders: dict[str, Callable[[], object]], rounds: int) -> dict[str, 
     for name, seconds in medians.items():
         print(f"  {name}: {seconds:.3f} s")
     return medians
+
+
+def timed(*methods: tuple[object, str]) -> Counter[str]:
+    """Wrap each (owner, name), and return their CPU seconds by name, which grow as they run."""
+    spent: Counter[str] = Counter()
+
+    def counting(work: Callable[..., object], name: str) -> Callable[..., object]:
+        def counted(*arguments: object, **options: object) -> object:
+            began = time.process_time()
+            try:
+                return work(*arguments, **options)
+            finally:
+                spent[name] += time.process_time() - began
+
+        return counted
+
+    for owner, name in methods:
+        setattr(owner, name, counting(getattr(owner, name), name))
+    return spent
 
 
 def report(name: str, ratio: float, at_least: float = 0, at_most: float = math.inf) -> None:

@@ -4,35 +4,18 @@ Usage: python benchmarks/validation.py   (takes about two minutes)
 """
 
 import tempfile
-import time
-from collections import Counter
 
 import textward
-from measure import begin, report
+from measure import begin, report, timed
 from textward.training.fitting import Fit
 from textward.training.trainer import Trainer
 
 THREATS = {"keyboard_one": 3, "synonyms_counterfitted": 3}
-spent = Counter()
-
-
-def timed(owner, name):
-    work = getattr(owner, name)
-
-    def counting(*arguments):
-        began = time.process_time()
-        try:
-            return work(*arguments)
-        finally:
-            spent[name] += time.process_time() - began
-
-    setattr(owner, name, counting)
 
 
 def main():
     begin()
-    timed(Trainer, "take_step")
-    timed(Fit, "_validate")
+    spent = timed((Trainer, "take_step"), (Fit, "_validate"))
     for table, delta in THREATS.items():
         spent.clear()
         spec = {
